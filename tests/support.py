@@ -3,9 +3,12 @@
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
+
+from assayd.calibration import write_calibration
 
 ROOT = Path(__file__).parent.parent
 
@@ -33,3 +36,36 @@ def assayd(*words, status=0, **options):
     assert "Traceback" not in done.stderr, done.stderr
     assert done.returncode == status, done.stderr
     return done
+
+
+def trained(folder, **recipe):
+    """Train in this process from a recipe's keys, write the calibration to `folder`, and return the training."""
+    from assayd.settings import convert
+    from assayd_trainer.dataset import load_dataset
+    from assayd_trainer.recipe import Recipe
+    from assayd_trainer.training import train
+
+    recipe = convert(recipe, Recipe, "recipe.toml")
+    training = train(recipe, load_dataset(recipe), Path("recipe.toml"))
+    write_calibration(training.calibration, folder)
+    return training
+
+
+def simulated_calibration(folder, model="pls", seed=0):
+    """Write a calibration for the simulator's Co, Ni and Cr to `folder`, and return it. Seeds give other ids."""
+    from assayd_trainer import simulator
+
+    settings = {"pls": {"components": 6}, "lwpls": {"components": 6, "phi": 0.8, "rank": "full"}}[model]
+    with tempfile.TemporaryDirectory() as scratch:
+        table = Path(scratch) / "standards.csv"
+        simulator.write_standards(table, seed=seed)
+        return trained(
+            folder,
+            data=table,
+            targets=list(simulator.TARGETS),
+            units=dict.fromkeys(simulator.TARGETS, simulator.UNIT),
+            axis_unit="nm",
+            kind="absorbance",
+            steps=[],
+            model={"name": model, **settings},
+        ).calibration

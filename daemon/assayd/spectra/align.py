@@ -140,7 +140,9 @@ class Aligner:
             return values
         points, weights = plan
         aligned = np.full(len(self._axis), np.nan)
-        aligned[self._used] = np.einsum("ij,ij->i", values[points], weights)
+        near = values[points]
+        with np.errstate(all="ignore"):  # as differences, so that a clipped stretch stays exactly level
+            aligned[self._used] = near[:, 0] + np.einsum("ij,ij->i", near - near[:, :1], weights)
         return aligned
 
     def _make_plan(self, packed_axis: bytes, unit: str | None) -> tuple[Indices, Matrix] | None:
@@ -177,7 +179,11 @@ class Aligner:
             )
         target, slack = self._axis[self._used], _END_SLACK * self._spacing
         for source in readings:
-            if len(source) and source.min() <= target[0] + slack[0] and source.max() >= target[-1] - slack[-1]:
+            if (
+                len(source)
+                and source.min() <= target[0] + slack[0]
+                and source.max() >= target[-1] - slack[-1]
+            ):
                 return source
         raise AssaydError(
             f"The spectrum covers {_span(given, unit) if len(given) else 'nothing'}, but the calibration needs "

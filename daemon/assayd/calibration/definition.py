@@ -1,0 +1,81 @@
+"""A calibration as plain data. These fields, and their defaults, are the stored format."""
+
+from typing import Self
+
+import numpy as np
+from msgspec import Struct
+
+from assayd.arrays import Indices, Matrix, Vector
+from assayd.calibration.domain import Domain
+from assayd.calibration.models import AnyModel
+from assayd.calibration.raw import RawLimits
+from assayd.calibration.steps import AnyStep
+
+
+class _Stored(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Defaults are left out, so that a field added later changes no older calibration's id."""
+
+
+class Target(_Stored, frozen=True):
+    """A predicted quantity, with its references' range and its interval's half-width at the domain's centre."""
+
+    name: str
+    unit: str
+    lowest: float
+    highest: float
+    half_width: float
+
+
+class Member(_Stored, frozen=True):
+    """Steps and a model that predict some of the targets; a target's value is its members' weighted sum.
+
+    The model sees only `channels` of the preprocessed spectrum, if given. The domain sees all of them,
+    and each target is judged by the first of its members that has one.
+    """
+
+    steps: tuple[AnyStep, ...]
+    model: AnyModel
+    targets: tuple[str, ...]
+    weight: float = 1.0
+    channels: Indices | None = None
+    domain: Domain | None = None
+
+
+class Definition(_Stored, frozen=True):
+    """Everything that affects a prediction; its hash is the calibration's id."""
+
+    axis: Vector
+    axis_unit: str | None
+    kind: str | None
+    mean_spectrum: Vector
+    raw_limits: RawLimits
+    targets: tuple[Target, ...]
+    members: tuple[Member, ...]
+
+
+class Rows(_Stored, frozen=True):
+    """The training rows as measured, on the calibration's axis.
+
+    `references` and the held-out `residuals` (predicted minus reference) have a column per target.
+    `times` are POSIX seconds. What is unknown is NaN. Rows of one `groups` number are replicates.
+    """
+
+    ids: tuple[str, ...]
+    times: Vector
+    groups: Indices
+    spectra: Matrix
+    references: Matrix
+    residuals: Matrix
+
+    def take(self, rows: Indices) -> Self:
+        """Some of the rows."""
+        if np.array_equal(rows, np.arange(len(self.ids))):
+            return self  # a large library is not copied for nothing
+        return type(self)(
+            tuple(self.ids[row] for row in rows),
+            self.times[rows],
+            self.groups[rows],
+            self.spectra[rows],
+            self.references[rows],
+            self.residuals[rows],
+        )

@@ -1,0 +1,105 @@
+"""How far a preprocessed spectrum lies from the training rows: Hotelling's T2, residual Q, nearest row."""
+
+import math
+from statistics import NormalDist
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from assayd.arrays import Matrix, Vector
+from assayd.calibration.factors import principal_axes
+from assayd.calibration.folds import Folds
+
+_MOST_AXES = 20
+_TAIL = 0.995  # the share of in-domain spectra that each limit is meant to pass
+_PAIRS_AT_ONCE = 2_000_000
+
+
+class Domain(Struct, frozen=True, forbid_unknown_fields=True):
+    """A principal component model of the training rows, whose `scores` have unit variance.
+
+    `limits` are those of T2, Q and the squared distance to the nearest row's scores.
+    """
+
+    mean: Vector
+    axes: Matrix
+    deviations: Vector
+    scores: Matrix
+    limits: tuple[float, float, float]
+
+
+class Gauge:
+    """Measures spectra against a domain."""
+
+    def __init__(self, domain: Domain) -> None:
+        self._domain = domain
+        # With a last coordinate of 1, one product gives |row|^2 - 2 row.query.
+        self._rows = np.vstack([-2 * domain.scores.T, np.vecdot(domain.scores, domain.scores)])
+        self._limits = np.array(domain.limits)
+
+    def residuals(self, spectra: Matrix) -> Matrix:
+        """What the principal components leave of each spectrum."""
+        centred = spectra - self._domain.mean
+        residuals: Matrix = centred - centred.dot(self._domain.axes.T).dot(self._domain.axes)
+        return residuals
+
+    def __call__(self, spectra: Matrix) -> Matrix:
+        """T2, Q and the squared neighbour distance as fractions of their limits, (rows, 3)."""
+        size = max(_PAIRS_AT_ONCE // self._rows.shape[1], 1)
+        if len(spectra) > size:
+            return np.vstack([self(spectra[at : at + size]) for at in range(0, len(spectra), size)])
+        domain = self._domain
+        centred = spectra - domain.mean
+        along = centred.dot(domain.axes.T)
+        centred -= along.dot(domain.axes)
+        scores = np.ones((len(spectra), len(self._rows)))
+        np.divide(along, domain.deviations, along)
+        scores[:, :-1] = along
+        measures = np.empty((3, len(spectra)))
+        np.vecdot(along, along, measures[0])
+        np.vecdot(centred, centred, measures[1])
+        np.add(np.minimum.reduce(scores.dot(self._rows), axis=1), measures[0], measures[2])
+        fractions: Matrix = np.abs(measures.T / self._limits)  # a zero distance may round to below zero
+        return fractions
+
+
+def _fit(spectra: Matrix, count: int, noise: float) -> Domain:
+    mean = spectra.mean(axis=0)
+    centred = spectra - mean
+    axes, variances = principal_axes(centred)
+    count = max(int(np.count_nonzero(variances[:count] > noise)), 1)
+    deviations = np.sqrt(variances[:count].clip(min=noise))
+    return Domain(mean, axes[:count].copy(), deviations, centred @ axes[:count].T / deviations, (1, 1, 1))
+
+
+def _limit(distances: Vector) -> float:
+    """The greater of the observed tail quantile and that of a log-normal fitted to the upper half.
+
+    The fit reaches past what a small set has shown; the observed one covers heavier tails. A few wild
+    rows cannot raise the limit without bound.
+    """
+    logs = np.log(distances.clip(min=1e-300))
+    middle, upper = np.quantile(logs, [0.5, 0.9])
+    deviation = (upper - middle) / NormalDist().inv_cdf(0.9)
+    fitted = middle + NormalDist().inv_cdf(_TAIL) * deviation * (1 + 3 / len(logs))
+    observed = np.quantile(logs, 0.99)
+    # Where rows repeat each other the median is zero, and the fit says nothing.
+    return math.exp(min(max(fitted, observed), logs.max() + math.log(4), upper + math.log(25)))
+
+
+def fit_domain(spectra: Matrix, folds: Folds, rounding: Matrix) -> tuple[Domain, Matrix]:
+    """A domain with limits from held-out rows, and those rows' fractions (NaN where not held out).
+
+    `rounding` holds changes to preprocessed spectra that mean nothing; they set the floor of Q's limit.
+    """
+    rows, channels = spectra.shape
+    count = max(min(_MOST_AXES, rows // 4, channels // 2), min(rows // 2, channels, 4))
+    floor = float(np.median(np.vecdot(rounding, rounding))) + 1e-300
+    whole = _fit(spectra, count, floor / channels)
+    measures = np.full((rows, 3), np.nan)
+    for fitted, held in folds:
+        measures[held] = Gauge(_fit(spectra[fitted], len(whole.axes), floor / channels))(spectra[held])
+    t2, q, neighbor = map(_limit, measures[np.isfinite(measures[:, 0])].T)
+    limits = max(t2, len(whole.axes)), max(q, floor), max(neighbor, 0.25)
+    return replace(whole, limits=limits), measures / limits

@@ -1,0 +1,187 @@
+"""The calibration folder: written beside its place and renamed in, and refused when damaged."""
+
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from assayd.arrays import Matrix
+from assayd.calibration.coefficients import coefficient_table
+from assayd.calibration.definition import Definition, Rows
+from assayd.calibration.encoding import Arrays, decode, encode, fingerprint
+from assayd.calibration.runtime import ID_LENGTH, Calibration
+from assayd.errors import AssaydError
+
+FORMAT_VERSION = 1
+_MANIFEST = "calibration.json"
+_OWN_FILES = {_MANIFEST, "arrays.npz", "rows.npz", "coefficients.csv", "recipe.toml", "report.html"}
+_CHECK_ROWS = 3
+
+
+class _SelfCheck(msgspec.Struct):
+    """A few spectra with the answers that they gave when the folder was written."""
+
+    spectra: Matrix
+    answers: Matrix
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _damaged(folder: Path, cause: str) -> AssaydError:
+    return AssaydError(
+        f"The calibration {folder} is damaged: {cause}. Copy it again from its source, or train it again.",
+        "calibration_damaged",
+    )
+
+
+def require_replaceable(folder: Path) -> None:
+    """Refuse a place that holds anything but an earlier calibration, which writing there would remove."""
+    if not folder.exists():
+        return
+    if not folder.is_dir():
+        raise AssaydError(f"{folder} is a file. Name a folder for the calibration.")
+    names = sorted(path.name for path in folder.iterdir())
+    ours = (
+        (_OWN_FILES | {path.name for path in folder.glob("network-*.onnx")}) if _MANIFEST in names else set()
+    )
+    if strangers := [name for name in names if name not in ours]:
+        raise AssaydError(
+            f"{folder} holds {strangers[0]}, which is no part of a calibration. Name a new or empty folder."
+        )
+
+
+def write_calibration(
+    calibration: Calibration, folder: str | PathLike[str], documents: Mapping[str, str] | None = None
+) -> None:
+    """Write a calibration, with documents such as `report.html`, in place of any earlier one."""
+    folder = Path(folder).resolve()
+    require_replaceable(folder)
+    draft, earlier = (
+        folder.with_name(f".{folder.name}.{uuid.uuid4().hex[:8]}.{end}") for end in ("new", "old")
+    )
+    draft.mkdir(parents=True)
+    try:
+        _fill(draft, calibration)
+        for name, text in (documents or {}).items():
+            (draft / name).write_text(text, encoding="utf-8")
+        for path in draft.iterdir():
+            with path.open("rb+") as file:
+                os.fsync(file.fileno())
+        if folder.exists():
+            folder.rename(earlier)
+        draft.rename(folder)
+    finally:
+        if earlier.exists() and not folder.exists():
+            earlier.rename(folder)
+        shutil.rmtree(draft, ignore_errors=True)
+        shutil.rmtree(earlier, ignore_errors=True)
+    if os.name == "posix":  # the rename, too, must outlast a power cut
+        descriptor = os.open(folder.parent, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _fill(folder: Path, calibration: Calibration) -> None:
+    spectra = calibration.rows.spectra[np.linspace(0, len(calibration.rows.ids) - 1, _CHECK_ROWS).astype(int)]
+    check = _SelfCheck(spectra, calibration.evaluate(spectra)[0])
+    plain, arrays, files = encode({"definition": calibration.definition, "self_check": check})
+    np.savez(folder / "arrays.npz", allow_pickle=False, **arrays)
+    plain_rows, row_arrays, _ = encode(calibration.rows)
+    index = np.frombuffer(json.dumps(plain_rows).encode(), np.uint8)
+    np.savez(folder / "rows.npz", allow_pickle=False, index=index, **row_arrays)
+    if table := coefficient_table(calibration.definition):
+        files["coefficients.csv"] = table.encode()
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "id": fingerprint(plain["definition"])[:ID_LENGTH],
+        "metrics": calibration.metrics,
+        "provenance": calibration.provenance,
+        "checksums": {path.name: _checksum(path) for path in sorted(folder.iterdir())},
+        **plain,
+    }
+    (folder / _MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+
+
+def _read_arrays(path: Path) -> Arrays:
+    with np.load(path, allow_pickle=False) as archive:
+        return dict(archive)
+
+
+def _verify(folder: Path, name: str, checksum: str) -> Path:
+    path = folder / Path(name).name
+    if not path.is_file():
+        raise _damaged(folder, f"{name} is missing")
+    if _checksum(path) != checksum:
+        raise _damaged(folder, f"{name} does not match its checksum")
+    return path
+
+
+def read_calibration(folder: str | PathLike[str]) -> Calibration:
+    """Open a calibration after checking its version, its checksums and its stored answers."""
+    folder = Path(folder)
+    if not (folder / _MANIFEST).is_file():
+        raise AssaydError(
+            f"{folder} is not a calibration: {f'it has no {_MANIFEST}' if folder.exists() else 'it does not exist'}. "
+            "Name a folder that `assayd train` wrote.",
+            "calibration_missing",
+        )
+    try:
+        return _open(folder, msgspec.json.decode((folder / _MANIFEST).read_bytes(), type=dict[str, Any]))
+    except AssaydError:
+        raise
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+        msgspec.MsgspecError,
+    ) as error:
+        raise _damaged(folder, f"{_MANIFEST} cannot be understood ({error})") from error
+
+
+def _open(folder: Path, manifest: dict[str, Any]) -> Calibration:
+    if manifest["format_version"] > FORMAT_VERSION:
+        raise AssaydError(
+            f"The calibration {folder} has format version {manifest['format_version']}, which is newer than "
+            f"this assayd reads ({FORMAT_VERSION}). Upgrade assayd.",
+            "calibration_newer",
+        )
+    if fingerprint(manifest["definition"])[:ID_LENGTH] != manifest["id"]:
+        raise _damaged(folder, f"{_MANIFEST} does not match its id")
+    paths = {name: _verify(folder, name, checksum) for name, checksum in manifest["checksums"].items()}
+    arrays = _read_arrays(paths["arrays.npz"])
+    files = {name: path.read_bytes() for name, path in paths.items() if path.suffix == ".onnx"}
+    home, rows_checksum = folder.resolve(), manifest["checksums"]["rows.npz"]
+
+    def read_rows() -> Rows:
+        row_arrays = _read_arrays(_verify(home, "rows.npz", rows_checksum))
+        return decode(json.loads(row_arrays["index"].tobytes()), Rows, row_arrays, {})
+
+    definition = decode(manifest["definition"], Definition, arrays, files)
+    calibration = Calibration(
+        definition, read_rows, manifest["metrics"], manifest["provenance"], manifest["id"]
+    )
+    check = decode(manifest["self_check"], _SelfCheck, arrays, files)
+    # Another processor rounds differently, in float32 above all; a real fault is far larger.
+    tolerance = [
+        0.01 * target.half_width + 1e-5 * (target.highest - target.lowest) for target in definition.targets
+    ]
+    if not (np.abs(calibration.evaluate(check.spectra)[0] - check.answers) <= tolerance).all():
+        raise _damaged(folder, f"the check spectra no longer give the answers in {_MANIFEST}")
+    return calibration
