@@ -1,0 +1,132 @@
+"""What every fitting method offers: to a recipe as its `[model]` table, and to notebooks as an estimator."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Self
+
+import numpy as np
+from msgspec import Meta
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from assayd.arrays import Matrix
+from assayd.calibration.folds import MOST_HELD_OUT, Folds, make_folds
+from assayd.calibration.models import AnyModel
+from assayd.calibration.statistics import rmse
+from assayd.errors import AssaydError
+
+Count = Annotated[int, Meta(ge=1)]
+
+_AS_GOOD = 1.01  # a simpler model whose error is within this factor of the least is preferred
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One full set of settings and its cross-validated error.
+
+    Trials of one `family` differ in `complexity` alone, and make the report's curve. One that the
+    recipe rules out is not `eligible`, and serves only that curve.
+    """
+
+    method: "Method"
+    complexity: float
+    error: float
+    family: object = None
+    eligible: bool = True
+
+
+def pooled_error(predicted: Matrix, references: Matrix) -> float:
+    """The RMSE of one target; of several, that of the targets scaled to unit variance."""
+    scale = references.std(axis=0) + np.finfo(float).tiny if references.shape[1] > 1 else 1.0
+    return rmse(predicted / scale, references / scale)
+
+
+def best_trial(trials: list[Trial]) -> Trial:
+    """The simplest trial that is as good as the best, within the best's family."""
+    eligible = [trial for trial in trials if trial.eligible]
+    best = min(eligible, key=lambda trial: np.nan_to_num(trial.error, nan=np.inf))
+    close = [t for t in eligible if t.family == best.family and t.error <= _AS_GOOD * best.error]
+    return min(close, key=lambda trial: trial.complexity, default=best)
+
+
+def require_rank(components: int | None, spectra: Matrix, centred: bool = True) -> None:
+    """Refuse more components than the spectra have independent directions."""
+    if components is None:
+        return
+    # Usually a few rows settle it, which spares a large library the decomposition.
+    for sample in (spectra[:: max(len(spectra) // (4 * components + 20), 1)], spectra):
+        singular = np.linalg.svd(sample - sample.mean(axis=0) * centred, compute_uv=False)
+        rank = int(np.count_nonzero(singular > 1e-12 * singular[0]))
+        if components <= rank:
+            return
+    raise AssaydError(
+        f"components = {components} is more than the rank of the {len(spectra)} training spectra with "
+        f"{spectra.shape[1]} channels, which is {rank}. Use at most {rank}, or leave `components` out."
+    )
+
+
+@dataclass(repr=False, eq=False)
+class Method(MultiOutputMixin, RegressorMixin, BaseEstimator):
+    """A method's fields are its settings; one left as None is chosen by cross-validation.
+
+    The methods below take finite, preprocessed `spectra` and `references` of shape (rows, targets),
+    with one target at a time unless the method fits them `together`.
+    """
+
+    name: ClassVar[str]
+    complexity_label: ClassVar[str] = "components"
+
+    @property
+    def together(self) -> bool:
+        """Whether one model serves all targets."""
+        return False
+
+    def check(self, spectra: Matrix, references: Matrix) -> None:
+        """Refuse settings that cannot work on the whole training set."""
+
+    def build(self, spectra: Matrix, references: Matrix) -> AnyModel:
+        """Fit with every setting given. In a fold too small for them, do what the rows allow."""
+        raise NotImplementedError
+
+    def trials(self, spectra: Matrix, references: Matrix, folds: Folds) -> Iterator[Trial]:
+        """Cross-validate the settings that are left open."""
+        yield Trial(self, 0, pooled_error(self.held_out(spectra, references, folds), references))
+
+    def settle(self, spectra: Matrix, references: Matrix, folds: Folds) -> Self:
+        """A last choice, made only for the winning trial."""
+        return self
+
+    def affordable_rows(self, spectra: Matrix) -> int:
+        """How many rows can be predicted for an error estimate in reasonable time."""
+        return MOST_HELD_OUT
+
+    def held_out(self, spectra: Matrix, references: Matrix, folds: Folds) -> Matrix:
+        """Each held-out row's prediction by the model of its fold; NaN for the other rows."""
+        predicted = np.full(references.shape, np.nan)
+        for fitted, held in folds:
+            predicted[held] = self.build(spectra[fitted], references[fitted]).bind()(spectra[held])
+        return predicted
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Choose the open settings, kept in `methods_`, and fit the run-time `models_`."""
+        spectra, given = validate_data(
+            self, X, y, multi_output=True, y_numeric=True, dtype=np.float64, order="C", ensure_min_samples=2
+        )
+        self._flat = given.ndim == 1
+        references = np.asarray(given, dtype=np.float64).reshape(len(spectra), -1)
+        folds = make_folds(np.arange(len(spectra)))
+        self.methods_, self.models_ = [], []
+        for own in [references] if self.together else np.hsplit(references, references.shape[1]):
+            self.check(spectra, own)
+            method = best_trial(list(self.trials(spectra, own, folds))).method.settle(spectra, own, folds)
+            self.methods_.append(method)
+            self.models_.append(method.build(spectra, own))
+        return self
+
+    def predict(self, X: ArrayLike) -> Any:
+        """Predictions in the shape of the `y` that was fitted."""
+        check_is_fitted(self)
+        spectra = validate_data(self, X, reset=False, dtype=np.float64, order="C")
+        predicted = np.hstack([model.bind()(spectra) for model in self.models_])
+        return predicted[:, 0] if self._flat else predicted

@@ -1,0 +1,116 @@
+"""A recipe: what to train on, and whichever settings the user wants to fix."""
+
+import dataclasses
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+import tomli_w
+from msgspec import Meta, Struct
+
+from assayd.errors import AssaydError
+from assayd.settings import convert, read_toml, suggest
+from assayd.spectra import ReadOptions
+
+T = TypeVar("T")
+Settings = dict[str, Any]
+
+
+class MemberRecipe(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Steps and a model for some targets (all, if left out). Members that share a target are blended."""
+
+    targets: list[str] | None = None
+    weight: Annotated[float, Meta(gt=0)] = 1.0
+    steps: list[Settings] | None = None
+    step_order: Literal["given", "auto"] = "given"
+    wavelengths: list[float] | None = None
+    selection: Settings | None = None
+    model: Settings | None = None
+
+
+class Recipe(MemberRecipe, frozen=True, kw_only=True):
+    """A recipe file. Its own steps and model are the one member, unless it lists several as `[[member]]`.
+
+    `optimism` scales a target's held-out residuals, where a wide search has made them look too small.
+    """
+
+    data: Path
+    lab: Path | None = None
+    read: ReadOptions = ReadOptions()
+    axis_unit: Literal["nm", "cm-1", "raman_cm-1"] | None = None
+    kind: str | None = None
+    units: dict[str, str] = {}
+    groups: str | None = None
+    folds: Annotated[int, Meta(ge=2)] = 10
+    seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
+    optimism: dict[str, Annotated[float, Meta(ge=1)]] = {}
+    member: list[MemberRecipe] = []
+
+    def __post_init__(self) -> None:
+        if not self.targets:
+            raise AssaydError('`targets` is missing. Name the reference columns, as targets = ["fat"].')
+        known = [name.casefold() for name in self.targets]
+        if len(set(known)) < len(known):
+            raise AssaydError("`targets` names a column twice. Remove one.")
+        if self.member and (self.model or self.selection or self.wavelengths or self.steps is not None):
+            raise AssaydError("with [[member]] tables, steps, selection and model belong inside them.")
+        served = [name for member in self.members() for name in member.targets or self.targets]
+        for name in [*self.units, *self.optimism, *served]:
+            if name.casefold() not in known:
+                raise AssaydError(f'"{name}" is not one of the targets. {suggest(name, self.targets)}')
+        if unserved := set(known) - {name.casefold() for name in served}:
+            raise AssaydError(f'no [[member]] predicts "{min(unserved)}". Add one, or remove the target.')
+
+    def members(self) -> list[MemberRecipe]:
+        """The members, however they were written."""
+        own = {field: getattr(self, field) for field in MemberRecipe.__struct_fields__}
+        return self.member or [MemberRecipe(**own)]
+
+    def with_members(self, members: list[MemberRecipe]) -> "Recipe":
+        """This recipe with other members, in the short form where there is only one."""
+        single = len(members) == 1
+        own = msgspec.structs.asdict(members[0] if single else MemberRecipe())
+        own |= {"targets": self.targets, "weight": 1.0, "member": [] if single else members}
+        return msgspec.structs.replace(self, **own)
+
+    def of_target(self, table: Mapping[str, T], name: str, default: T) -> T:
+        """A target's entry in `units` or `optimism`, in any letter case."""
+        return next((value for key, value in table.items() if key.casefold() == name.casefold()), default)
+
+
+def read_recipe(path: Path) -> Recipe:
+    """Read a recipe file; its relative paths start at its own folder."""
+    return convert(read_toml(path), Recipe, str(path), path.parent)
+
+
+def named(settings: Settings, table: Mapping[str, type[T]], place: str, base: Path | None = None) -> T:
+    """The entry of `table` that the settings' `name` picks, made from the other settings."""
+    rest = {key: value for key, value in settings.items() if key.casefold() != "name"}
+    name = next((str(value) for key, value in settings.items() if key.casefold() == "name"), None)
+    if name is None:
+        raise AssaydError(f'{place}: "name" is missing. Choose from: {", ".join(table)}.')
+    if name.casefold() not in table:
+        raise AssaydError(f'{place}: unknown name "{name}". {suggest(name, table)}')
+    return convert(rest, table[name.casefold()], place, base)
+
+
+def settings_of(item: Any) -> Settings:
+    """The reverse of `named`, for a dataclass with a `name`."""
+    values = {field.name: getattr(item, field.name) for field in dataclasses.fields(item)}
+    return {"name": item.name} | {key: value for key, value in values.items() if value is not None}
+
+
+def recipe_text(recipe: Recipe) -> str:
+    """A recipe as TOML, with absolute paths so that it works from any folder."""
+
+    def without_blanks(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: without_blanks(inner) for key, inner in value.items() if inner is not None}
+        return list(map(without_blanks, value)) if isinstance(value, list | tuple) else value
+
+    def plain(value: Any) -> Any:
+        return str(value.resolve()) if isinstance(value, Path) else value.tolist()
+
+    fields = without_blanks(msgspec.to_builtins(recipe, enc_hook=plain))
+    return tomli_w.dumps({"data": fields.pop("data")} | fields)
