@@ -1,0 +1,1 @@
+"""The daemon. Start reading at `daemon.py`, then follow a spectrum through `stream.py`."""

@@ -1,0 +1,31 @@
+"""Wall-clock times: milliseconds since 1970 in the journal, ISO 8601 in UTC on the wire."""
+
+import time
+from datetime import UTC, datetime, timedelta
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLISECOND = timedelta(milliseconds=1)
+_LAST = (datetime(9999, 1, 1, tzinfo=UTC) - _EPOCH) // _MILLISECOND
+
+
+def now() -> int:
+    """The present time. It may step, so durations are measured with `time.monotonic`."""
+    return time.time_ns() // 1_000_000
+
+
+def milliseconds(moment: datetime) -> int:
+    """A moment as a number, held within 1970 to 9999. One without a zone is local time."""
+    if not 1970 < moment.year < 3000:  # Windows knows local time only for these years
+        moment = moment.replace(tzinfo=moment.tzinfo or UTC)
+    zoned = moment if moment.tzinfo else moment.astimezone()
+    return min(max((zoned - _EPOCH) // _MILLISECOND, 0), _LAST)
+
+
+def moment(at: int) -> datetime:
+    """The inverse of `milliseconds`."""
+    return _EPOCH + at * _MILLISECOND
+
+
+def text(at: int) -> str:
+    """A time as messages spell it: 2027-01-02T10:15:00.120Z."""
+    return moment(at).isoformat(timespec="milliseconds")[:-6] + "Z"

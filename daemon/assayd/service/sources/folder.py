@@ -1,0 +1,307 @@
+"""Spectra from the files that an instrument's software writes into a folder, each exactly once."""
+
+import os
+import queue
+import stat
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta
+
+from assayd.errors import AssaydError
+from assayd.service import clock
+from assayd.service.config import SourceSettings
+from assayd.service.control import MISFITS
+from assayd.service.daemon import Daemon
+from assayd.service.messages import Arrival
+from assayd.service.sources.folder_files import (
+    Entry,
+    Mark,
+    News,
+    Stamp,
+    decode_mark,
+    digest_of,
+    examine,
+    stamp_of,
+)
+from assayd.service.sources.folder_watch import Backlog, Notice, Patterns, Watcher
+from assayd.service.stream import Stream
+from assayd.service.worker import Worker
+from assayd.spectra import MAX_FILE_BYTES, ReadOptions, Spectrum, Unreadable
+
+LATE_SECONDS = 5.0  # files that have queued for this long become backlog, so that the newest goes first
+_OPEN_FILE_SETTLES = 5
+_OPEN_LINE_SECONDS = 60.0
+_MAX_NOTICES = 100_000  # beyond this events are dropped, and scans find the files
+_FILES_PER_BATCH = 64
+_BATCH_SECONDS = 0.01
+_ROWS_PER_COMMIT = 500
+
+
+class Settings(SourceSettings, frozen=True, tag="folder"):
+    """A source of type "folder". The keys from `column` on settle how an ambiguous file is read."""
+
+    path: Path
+    include: list[str] | str = []
+    exclude: list[str] | str = []
+    recursive: bool = True
+    existing: Literal["predict", "skip"] = "predict"
+    settle: Annotated[float, Meta(gt=0, le=3600)] = 2.0
+    events: bool = True
+    column: str | int | None = None
+    block: str | int | None = None
+    axis_unit: Literal["nm", "cm-1", "raman_cm-1"] | None = None
+    kind: str | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    decimal: Literal[".", ","] | None = None
+    sheet: str | int | None = None
+
+    def check(self, running: bool) -> str:
+        try:
+            os.scandir(self.path).close()
+        except OSError as error:
+            raise AssaydError(f"The folder {self.path} cannot be read: {error.strerror}.") from None
+        return f"folder {self.path}"
+
+    def open(self, daemon: Daemon, stream: Stream) -> "Folder":
+        return Folder(self, daemon, stream)
+
+    def watched(self) -> Path | None:
+        return self.path if self.recursive and not self.include else None
+
+
+@dataclass(slots=True)
+class _Pending:
+    """A file that is to be looked at when it is `due`. Times are monotonic."""
+
+    due: float
+    changed: float
+    writer: Literal["writing", "finished", "unknown"] = "unknown"
+    late: bool = False
+    stamp: Stamp | None = None
+    renamed_from: str | None = None
+
+
+@dataclass(slots=True)
+class _Batch:
+    """What goes into one commit."""
+
+    arrivals: list[Arrival] = field(default_factory=list)
+    marks: dict[bytes, bytes | None] = field(default_factory=dict)
+    finished: list[str] = field(default_factory=list)
+
+
+class Folder:
+    """One thread takes the watcher's notices, decides when each file is ready, and hands it in."""
+
+    def __init__(self, settings: Settings, daemon: Daemon, stream: Stream) -> None:
+        self._settings, self._stream, self._journal = settings, stream, daemon.journal
+        self._options = msgspec.convert(settings, ReadOptions, from_attributes=True)
+        self._notices: queue.SimpleQueue[Notice | Backlog | None] = queue.SimpleQueue()
+        self._pending: dict[str, _Pending] = {}
+        self._backlog: dict[str, None] = {}  # an ordered set
+        self._started_key = f"started/{stream.name}"
+        self._first_start = daemon.archive.fact(self._started_key, int)  # 0 once its files are dealt with
+        if self._first_start is None:
+            self._first_start = time.time_ns() if settings.existing == "skip" else 0
+            daemon.journal.remember(self._started_key, self._first_start)
+        self._scanned = False
+        include, exclude = (
+            [each] if isinstance(each, str) else each for each in (settings.include, settings.exclude)
+        )
+        self._watcher = Watcher(
+            settings.path,
+            settings.recursive,
+            settings.events,
+            Patterns(include, exclude),
+            stream.conditions,
+            self._tell,
+            lambda name: name in self._pending or name in self._backlog,
+            lambda name, stamp: self._mark(name).stamp == stamp,
+        )
+        self._worker = Worker(f"source of {stream.name}", self._step, stream.conditions)
+
+    def start(self) -> None:
+        """Begin watching and reading."""
+        self._watcher.start()
+        self._worker.start()
+
+    def stop(self) -> None:
+        """End; files that are not yet committed are found again at the next start."""
+        self._worker.stopping.set()
+        self._notices.put(None)
+        self._watcher.stop()
+        self._worker.stop()
+
+    def _tell(self, notice: Notice | Backlog) -> None:
+        if isinstance(notice, Backlog) or self._notices.qsize() + len(self._pending) < _MAX_NOTICES:
+            self._notices.put(notice)
+
+    def _mark(self, name: str) -> Mark:
+        return decode_mark(self._journal.archive.mark(self._stream.name, os.fsencode(name)))
+
+    def _step(self) -> None:
+        self._take_notices()
+        now, batch = time.monotonic(), _Batch()
+        for name in self._due(now):
+            self._look(name, self._pending[name], batch)
+            if time.monotonic() - now > _BATCH_SECONDS:
+                break
+        self._commit(batch)
+        if self._first_start and self._scanned and not self._backlog:
+            if not any(pending.late for pending in self._pending.values()):
+                self._journal.remember(self._started_key, 0)
+                self._first_start = 0
+
+    def _take_notices(self) -> None:
+        """Wait until a file is due or there is news, and take all the news."""
+        soonest = min((pending.due for pending in self._pending.values()), default=None)
+        wait = 0 if self._backlog else None if soonest is None else max(soonest - time.monotonic(), 0)
+        with suppress(queue.Empty):
+            self._note(self._notices.get(timeout=wait))
+            for _ in range(self._notices.qsize()):
+                self._note(self._notices.get_nowait())
+
+    def _note(self, notice: Notice | Backlog | None) -> None:
+        if isinstance(notice, Backlog):
+            self._backlog |= dict.fromkeys(name for name in notice.names if name not in self._pending)
+            self._scanned = True
+        elif notice:
+            now = time.monotonic()
+            self._backlog.pop(notice.name, None)
+            # A file that keeps changing is still looked at now and then: it may be a growing table.
+            pending = self._pending.setdefault(notice.name, _Pending(now + self._settings.settle, now))
+            pending.changed, pending.late, pending.stamp = now, False, None
+            if notice.writer != "unknown":
+                pending.writer = notice.writer
+            if notice.writer == "finished":
+                pending.due = min(pending.due, now)
+                pending.renamed_from = notice.renamed_from or pending.renamed_from
+            elif notice.writer == "unknown":
+                with suppress(OSError):
+                    pending.stamp = stamp_of((self._settings.path / notice.name).stat())
+
+    def _due(self, now: float) -> list[str]:
+        """The files to look at now: live ones first, then some of the backlog."""
+        due = [name for name, pending in self._pending.items() if pending.due <= now]
+        live = [name for name in due if not self._pending[name].late]
+        if len(live) > 1 and now - self._pending[live[0]].due > LATE_SECONDS:
+            for name in live[:-1]:
+                if self._pending[name].renamed_from is None and self._pending[name].writer != "writing":
+                    del self._pending[name]
+                    self._backlog[name] = None
+            live = [name for name in live if name in self._pending]
+        if live:
+            return live[:_FILES_PER_BATCH]
+        for name in list(islice(self._backlog, max(_FILES_PER_BATCH - len(due), 0))):
+            self._pending[name] = _Pending(now, now, late=True)
+            del self._backlog[name]
+            due.append(name)
+        return due[:_FILES_PER_BATCH]
+
+    def _look(self, name: str, pending: _Pending, batch: _Batch) -> None:
+        """Read a file, hand in what is ready of it, and set when to look again if that was not all."""
+        path, settle, now = self._settings.path / name, self._settings.settle, time.monotonic()
+        try:
+            content = _content(path)
+        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+            batch.finished.append(name)
+            return
+        except OSError as error:
+            pending.due = now + min(settle, 1.0)
+            if now - pending.changed > settle:
+                message = f"{path} cannot be opened: {error.strerror}. It is tried again until it can."
+                self._stream.conditions.set(f"file/{name}", "maintenance_required", "file_locked", message)
+            return
+        data, stamp, steady = content
+        if not steady or pending.stamp not in (None, stamp):
+            pending.changed = now
+        pending.stamp = stamp
+        news = self._news(name, pending, data, stamp, batch)
+
+        patience = settle
+        if pending.writer == "writing" and not news.complete:
+            patience = max(settle, _OPEN_LINE_SECONDS) if news.mid_line else settle * _OPEN_FILE_SETTLES
+        closed = pending.writer == "finished" or (pending.late and time.time() - stamp[1] / 1e9 > settle)
+        ready = now - pending.changed >= patience or (steady and closed and news.complete)
+        late = pending.late or now - pending.changed > patience + 2 * LATE_SECONDS
+        self._hand_in(name, news, len(news.entries) if ready else news.sure, stamp, late, batch)
+        if ready:
+            batch.marks[os.fsencode(name)] = news.mark.encode()
+            batch.finished.append(name)
+        else:
+            pending.due = min(pending.changed + patience, now + settle)
+
+    def _news(self, name: str, pending: _Pending, data: bytes | None, stamp: Stamp, batch: _Batch) -> News:
+        shown = _shown(name)
+        mark = self._mark(name)
+        if data is None:
+            message = f"{shown} has {stamp[0]:,} bytes, and the limit is {MAX_FILE_BYTES:,}."
+            entry = Unreadable(shown.rpartition("/")[2], "too_large", message)
+            again = mark.unreadable and mark.size > MAX_FILE_BYTES
+            return News([] if again else [(entry, b"")], 0, True, Mark(stamp, stamp[0], unreadable=True))
+        if self._first_start and pending.late and mark == Mark() and not self._came_later(stamp):
+            return News([], 0, True, Mark(stamp, len(data), digest_of(data), skipped=True))
+        if pending.renamed_from:
+            # A file that has had its results does not get them again for a new name.
+            key = os.fsencode(pending.renamed_from)
+            before = decode_mark(batch.marks[key]) if key in batch.marks else self._mark(pending.renamed_from)
+            if before.begins(data):
+                mark, batch.marks[key] = before, None
+        return examine(data, shown, stamp, mark, self._options, self._fits)
+
+    def _came_later(self, stamp: Stamp) -> bool:
+        return (self._first_start or 0) <= max(stamp[1:]) <= time.time_ns()
+
+    def _fits(self, spectrum: Spectrum) -> bool:
+        """Whether a spectrum covers the axis. One that does not may be the start of a longer file."""
+        calibration = self._stream.calibration
+        return not calibration or not any(
+            each.code in MISFITS for each in calibration.assess(spectrum).reasons
+        )
+
+    def _hand_in(self, name: str, news: News, count: int, stamp: Stamp, late: bool, batch: _Batch) -> None:
+        rows = news.earlier_rows
+        for start in range(0, count, _ROWS_PER_COMMIT):
+            if start:
+                self._commit(batch)
+            chunk = news.entries[start : min(start + _ROWS_PER_COMMIT, count)]
+            batch.arrivals += [
+                Arrival(entry, _measured_at(entry, stamp), late, file=_shown(name)) for entry, _ in chunk
+            ]
+            rows += b"".join(digest for _, digest in chunk)
+            batch.marks[os.fsencode(name)] = Mark(rows=rows).encode()
+
+    def _commit(self, batch: _Batch) -> None:
+        if batch.marks:
+            self._stream.process(batch.arrivals, batch.marks)
+        for name in batch.finished:
+            del self._pending[name]
+            self._stream.conditions.clear(f"file/{name}")
+        batch.arrivals, batch.marks, batch.finished = [], {}, []
+
+
+def _content(path: Path) -> tuple[bytes | None, Stamp, bool]:
+    """A file's bytes (None if too many), its stamp, and whether it stayed the same while it was read."""
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):  # reading a named pipe would never end
+        raise FileNotFoundError
+    if status.st_size > MAX_FILE_BYTES:
+        return None, stamp_of(status), True
+    data = path.read_bytes()
+    return data, stamp_of(status), stamp_of(path.stat()) == stamp_of(status)
+
+
+def _shown(name: str) -> str:
+    """A file's name as valid Unicode, whatever bytes it has on disk."""
+    return name.encode(errors="replace").decode()
+
+
+def _measured_at(entry: Entry, stamp: Stamp) -> int:
+    stated = entry.measured_at if isinstance(entry, Spectrum) else None
+    return clock.milliseconds(stated) if stated else max(stamp[1] // 1_000_000, 0)
