@@ -1,6 +1,6 @@
 """What every fitting method offers: to a recipe as its `[model]` table, and to notebooks as an estimator."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Self
 
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from assayd.arrays import Matrix
+from assayd.arrays import Matrix, Vector
 from assayd.calibration.folds import MOST_HELD_OUT, Folds, make_folds
 from assayd.calibration.models import AnyModel
 from assayd.calibration.statistics import rmse
@@ -34,6 +34,32 @@ class Trial:
     error: float
     family: object = None
     eligible: bool = True
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a recipe knows about the matrices that a method is given.
+
+    `ids` names the rows, `targets` the references' columns and `axis` the channels that the model sees.
+    `prepare` turns spectra on `raw_axis` into those channels.
+    """
+
+    targets: Sequence[str]
+    ids: Sequence[str]
+    axis: Vector
+    raw_axis: Vector
+    prepare: Callable[[Matrix], Matrix]
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A method's own section of the report: a title, a paragraph and, if it has rows, a table."""
+
+    title: str
+    text: str
+    header: Sequence[str] = ()
+    rows: Sequence[Sequence[str | int | float]] = ()
 
 
 def pooled_error(predicted: Matrix, references: Matrix) -> float:
@@ -82,6 +108,10 @@ class Method(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """Whether one model serves all targets."""
         return False
 
+    def within(self, context: Context) -> Self:
+        """This method with what it needs from a recipe, such as the seed. Called before all the rest."""
+        return self
+
     def check(self, spectra: Matrix, references: Matrix) -> None:
         """Refuse settings that cannot work on the whole training set."""
 
@@ -107,6 +137,10 @@ class Method(MultiOutputMixin, RegressorMixin, BaseEstimator):
         for fitted, held in folds:
             predicted[held] = self.build(spectra[fitted], references[fitted]).bind()(spectra[held])
         return predicted
+
+    def findings(self, spectra: Matrix, references: Matrix, context: Context) -> list[Finding]:
+        """What the settled method has to say in the report."""
+        return []
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Choose the open settings, kept in `methods_`, and fit the run-time `models_`."""
