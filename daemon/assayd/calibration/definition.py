@@ -4,6 +4,7 @@ from typing import Self
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from assayd.arrays import Indices, Matrix, Vector
 from assayd.calibration.domain import Domain
@@ -17,20 +18,30 @@ class _Stored(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
 
 
 class Target(_Stored, frozen=True):
-    """A predicted quantity, with its references' range and its interval's half-width at the domain's centre."""
+    """A predicted quantity, with its references' range and its interval's half-width at the domain's centre.
+
+    Its value is `slope` times its members' weighted sum, plus `bias`.
+    """
 
     name: str
     unit: str
     lowest: float
     highest: float
     half_width: float
+    slope: float = 1.0
+    bias: float = 0.0
+
+    def corrected(self, slope: float, bias: float) -> Self:
+        """This target with `slope * value + bias` in place of its present value."""
+        return replace(self, slope=float(slope * self.slope), bias=float(slope * self.bias + bias))
 
 
 class Member(_Stored, frozen=True):
     """Steps and a model that predict some of the targets; a target's value is its members' weighted sum.
 
     The model sees only `channels` of the preprocessed spectrum, if given. The domain sees all of them,
-    and each target is judged by the first of its members that has one.
+    and each target is judged by the first of its members that has one. Where `steps` would hide a
+    fault from the domain, as a transfer's map can, it sees the spectrum through `domain_steps` instead.
     """
 
     steps: tuple[AnyStep, ...]
@@ -39,6 +50,7 @@ class Member(_Stored, frozen=True):
     weight: float = 1.0
     channels: Indices | None = None
     domain: Domain | None = None
+    domain_steps: tuple[AnyStep, ...] | None = None
 
 
 class Definition(_Stored, frozen=True):

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
 from assayd.arrays import Matrix, Vector
-from assayd.calibration.definition import Definition, Member, Rows
+from assayd.calibration.definition import Definition, Member, Rows, Target
 from assayd.calibration.domain import Gauge
 from assayd.calibration.encoding import encode, fingerprint
 from assayd.calibration.judge import judge, reject
@@ -28,12 +28,15 @@ def channels_in_use(chains: Sequence[Chain]) -> slice:
 
 
 class _BoundMember:
-    def __init__(self, member: Member, axis: Vector, names: Sequence[str]) -> None:
+    def __init__(self, member: Member, axis: Vector, targets: Sequence[Target]) -> None:
         self.chain = Chain(member.steps, axis)
+        self.domain_chain = None if member.domain_steps is None else Chain(member.domain_steps, axis)
         self.predict = member.model.bind()
         self.gauge = None if member.domain is None else Gauge(member.domain)
-        self.channels = slice(None) if member.channels is None else member.channels
-        self.shares = member.weight * np.equal.outer(member.targets, names)  # (own targets, all targets)
+        self.channels = member.channels
+        owned = np.equal.outer(member.targets, [target.name for target in targets])
+        shares = member.weight * owned * [target.slope for target in targets]  # (own targets, all targets)
+        self.shares = None if np.array_equal(shares, np.eye(len(targets))) else shares
 
 
 class Calibration:
@@ -56,7 +59,9 @@ class Calibration:
         self.axis, self.axis_unit, self.kind = definition.axis, definition.axis_unit, definition.kind
         self.targets = definition.targets
         self.names = tuple(target.name for target in self.targets)
-        self._members = [_BoundMember(member, self.axis, self.names) for member in definition.members]
+        self._members = [_BoundMember(member, self.axis, self.targets) for member in definition.members]
+        biases = np.array([target.bias for target in self.targets])
+        self._biases = biases if biases.any() else None
         gauged = [member for member in definition.members if member.domain is not None]
         self._gauge_of = [next(at for at, m in enumerate(gauged) if name in m.targets) for name in self.names]
         self.used = channels_in_use([member.chain for member in self._members])
@@ -141,13 +146,17 @@ class Calibration:
 
     def evaluate(self, spectra: Matrix) -> tuple[Matrix, list[Matrix]]:
         """For finite, aligned spectra: the unjudged values (rows, targets) and each domain's fractions."""
-        numbers: Any = 0.0
+        numbers: Any = self._biases
         fractions = []
         for member in self._members:
             prepared = member.chain(spectra)
             if member.gauge is not None:
-                fractions.append(member.gauge(prepared))
-            numbers = numbers + member.predict(prepared[:, member.channels]).dot(member.shares)
+                seen = prepared if member.domain_chain is None else member.domain_chain(spectra)
+                fractions.append(member.gauge(seen))
+            own = member.predict(prepared if member.channels is None else prepared[:, member.channels])
+            if member.shares is not None:
+                own = own.dot(member.shares)
+            numbers = own if numbers is None else numbers + own
         return numbers, fractions
 
     def _assess_aligned(self, spectra: Matrix) -> list[Prediction]:
