@@ -2,7 +2,8 @@
 
 from assayd.calibration.models.linear import Linear
 from assayd.calibration.models.lwpls import Lwpls
+from assayd.calibration.models.network import Network
 
-__all__ = ["AnyModel", "Linear", "Lwpls"]
+__all__ = ["AnyModel", "Linear", "Lwpls", "Network"]
 
-AnyModel = Linear | Lwpls
+AnyModel = Linear | Lwpls | Network

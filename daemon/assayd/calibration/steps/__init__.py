@@ -10,10 +10,11 @@ from assayd.calibration.steps.cut import Range
 from assayd.calibration.steps.savgol import SavitzkyGolay
 from assayd.calibration.steps.scale import Absorbance, Autoscale
 from assayd.calibration.steps.scatter import Emsc, Msc, Normalize, Snv
+from assayd.calibration.steps.transfer import Transfer
 
 AnyStep = (
     Absorbance | AlsBaseline | Autoscale | Detrend | Emsc | LinearBaseline | Msc | Normalize | Range
-    | SavitzkyGolay | Snv
+    | SavitzkyGolay | Snv | Transfer
 )  # fmt: skip
 
 
