@@ -40,7 +40,7 @@ def spectra():
 
 @pytest.fixture
 def daemons(tmp_path):
-    """Makes a `Daemon` from streams and other keys, and starts it unless `start=False`. Each ends with the test."""
+    """Makes a `Daemon` that ends with the test, and starts it unless `start=False`."""
     numbers = itertools.count(1)
     with ExitStack() as stack:
 
