@@ -42,6 +42,8 @@ def coefficient_table(definition: Definition) -> str | None:
             continue
         positions, coefficients, constants = _terms(member, member.model, definition.axis)
         for at, name in enumerate(member.targets):
+            if name not in targets or any(own.target == name for own in definition.corrections):
+                continue
             slope, bias = targets[name].slope, targets[name].bias
             blended = sum(name in other.targets for other in definition.members) > 1
             header = f"{name} (member {number}, weight {member.weight:.12g})" if blended else name

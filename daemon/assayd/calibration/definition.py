@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from assayd.arrays import Indices, Matrix, Vector
 from assayd.calibration.domain import Domain
+from assayd.calibration.learning.correction import Correction
 from assayd.calibration.models import AnyModel
 from assayd.calibration.raw import RawLimits
 from assayd.calibration.steps import AnyStep
@@ -18,7 +19,7 @@ class _Stored(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
 
 
 class Target(_Stored, frozen=True):
-    """A predicted quantity, with its references' range and its interval's half-width at the domain's centre.
+    """A predicted quantity: its references' range, and its interval's half-width at the domain's centre.
 
     Its value is `slope` times its members' weighted sum, plus `bias`.
     """
@@ -37,7 +38,7 @@ class Target(_Stored, frozen=True):
 
 
 class Member(_Stored, frozen=True):
-    """Steps and a model that predict some of the targets; a target's value is its members' weighted sum.
+    """Steps and a model that predict some of the targets; a column that `targets` names "" is not used.
 
     The model sees only `channels` of the preprocessed spectrum, if given. The domain sees all of them,
     and each target is judged by the first of its members that has one. Where `steps` would hide a
@@ -54,7 +55,10 @@ class Member(_Stored, frozen=True):
 
 
 class Definition(_Stored, frozen=True):
-    """Everything that affects a prediction; its hash is the calibration's id."""
+    """Everything that affects a prediction; its hash is the calibration's id.
+
+    `corrections` are learned from lab values, and apply last.
+    """
 
     axis: Vector
     axis_unit: str | None
@@ -63,6 +67,7 @@ class Definition(_Stored, frozen=True):
     raw_limits: RawLimits
     targets: tuple[Target, ...]
     members: tuple[Member, ...]
+    corrections: tuple[Correction, ...] = ()
 
 
 class Rows(_Stored, frozen=True):

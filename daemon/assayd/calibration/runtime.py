@@ -62,6 +62,7 @@ class Calibration:
         self._members = [_BoundMember(member, self.axis, self.targets) for member in definition.members]
         biases = np.array([target.bias for target in self.targets])
         self._biases = biases if biases.any() else None
+        self._corrections = [(self.names.index(c.target), c.bind(self.axis)) for c in definition.corrections]
         gauged = [member for member in definition.members if member.domain is not None]
         self._gauge_of = [next(at for at, m in enumerate(gauged) if name in m.targets) for name in self.names]
         self.used = channels_in_use([member.chain for member in self._members])
@@ -157,6 +158,8 @@ class Calibration:
             if member.shares is not None:
                 own = own.dot(member.shares)
             numbers = own if numbers is None else numbers + own
+        for at, correct in self._corrections:
+            numbers[:, at] = correct(spectra, numbers[:, at])
         return numbers, fractions
 
     def _assess_aligned(self, spectra: Matrix) -> list[Prediction]:
