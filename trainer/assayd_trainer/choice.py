@@ -1,23 +1,29 @@
-"""Settle what a member's recipe leaves open, and find its held-out predictions. Only training rows come here."""
+"""Settle what a member's recipe leaves open, and find its held-out predictions, from training rows alone."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
+import msgspec
 import numpy as np
 
 from assayd.arrays import Indices, Matrix
-from assayd.calibration.definition import Member, Rows
+from assayd.calibration.definition import Member
 from assayd.calibration.folds import Folds, make_folds, thin
-from assayd.calibration.raw import is_flat, level_and_spread
-from assayd.calibration.steps import Chain, learn_chain
 from assayd.errors import AssaydError
 from assayd_trainer.chains import Steps, candidate_chains, describe, step_settings
 from assayd_trainer.dataset import FEWEST_ROWS, Dataset
-from assayd_trainer.methods import Method
-from assayd_trainer.methods.base import Trial, best_trial
+from assayd_trainer.methods.base import Context, Finding, Method, Trial, best_trial, require_rank
+from assayd_trainer.methods.pls import PLS
+from assayd_trainer.preparation import Preparation, prepare
 from assayd_trainer.recipe import MemberRecipe, Recipe, settings_of
+from assayd_trainer.selection.base import Selection, Selector
+from assayd_trainer.selection.study import Study, path_predictions
 
 Progress = Callable[[str], None]
+
+_INNER_FOLDS = 5
+_MOST_FOR_ILS = 25
 
 
 @dataclass(frozen=True)
@@ -25,118 +31,167 @@ class Choice:
     """A fitted member and how it was arrived at.
 
     It was fitted on the training rows numbered `rows`, and `held_out` follows those. `curve` holds the
-    trials that differ from the chosen one in complexity alone, and `chains` each chain's best error.
+    trials that differ from the `chosen` one in complexity alone, and `chains` each chain's best error.
     """
 
     member: Member
     recipe: MemberRecipe
     method: Method
+    preparation: Preparation
     rows: Indices
     held_out: Matrix
+    chosen: Trial
     curve: list[Trial]
     chains: list[tuple[Steps, float]]
+    findings: list[Finding]
+    study: Study | None
 
 
-def choose(
-    member: MemberRecipe,
-    method: Method,
-    targets: list[str],
-    data: Dataset,
-    recipe: Recipe,
-    progress: Progress,
-) -> Choice:
-    """Choose steps and settings for the targets that one model serves."""
-    columns = data.columns(targets)
-    rows = np.flatnonzero(np.isfinite(data.train.references[:, columns]).all(axis=1))
-    own = data.train.take(rows)
-    if len(np.unique(own.groups)) < FEWEST_ROWS:
-        raise AssaydError(f"only {len(rows)} rows have all of {', '.join(targets)}. Train the targets apart.")
-    references, folds = own.references[:, columns], make_folds(own.groups, recipe.folds, recipe.seed)
+class Chooser:
+    """Makes the choices for the targets that one model serves."""
 
-    outcomes, refusals = [], []
-    candidates = candidate_chains(member, len(data.axis))
-    for steps in candidates:
-        progress(f"{', '.join(targets)}: {method.name} after {describe(steps)}")
-        try:
-            _, _, spectra = _prepare(steps, member, own, data)
-            method.check(spectra, references)
-            trials = list(method.trials(spectra, references, folds))
-            outcomes.append((steps, best_trial(trials), trials))
-        except AssaydError as refusal:  # of several chains, one that does not suit the data drops out
-            refusals.append(refusal)
-    if not outcomes:
-        raise refusals[0]
-    steps, best, trials = min(outcomes, key=lambda outcome: outcome[1].error)
+    def __init__(
+        self, member: MemberRecipe, targets: list[str], data: Dataset, recipe: Recipe, progress: Progress
+    ) -> None:
+        self._member, self._targets, self._data, self._seed = member, targets, data, recipe.seed
+        self._progress = lambda doing: progress(f"{', '.join(targets)}: {doing}")
+        columns = data.columns(targets)
+        self._numbers = np.flatnonzero(np.isfinite(data.train.references[:, columns]).all(axis=1))
+        self._rows = data.train.take(self._numbers)
+        if (samples := len(np.unique(self._rows.groups))) < FEWEST_ROWS:
+            raise AssaydError(f"only {samples} samples have all of {', '.join(targets)}. Train them apart.")
+        self._references = self._rows.references[:, columns]
+        self._folds = make_folds(self._rows.groups, recipe.folds, recipe.seed)
 
-    progress(f"{', '.join(targets)}: validating {method.name}")
-    chain, channels, spectra = _prepare(steps, member, own, data)
-    method = best.method.settle(spectra, references, folds)
-    tested = thin(folds, method.affordable_rows(spectra))
-    if all(learned is step for learned, step in zip(chain.steps, steps, strict=True)):
-        held_out = method.held_out(spectra, references, tested)
-    else:
-        held_out = _held_out_relearning(steps, channels, method, own.spectra, references, data, tested)
-    resolved = MemberRecipe(
-        targets=targets,
-        weight=member.weight,
-        steps=step_settings(steps),
-        wavelengths=member.wavelengths,
-        model=settings_of(method),
-    )
-    return Choice(
-        Member(chain.steps, method.build(spectra, references), tuple(targets), member.weight, channels),
-        resolved,
-        method,
-        rows,
-        held_out,
-        [trial for trial in trials if trial.family == best.family],
-        [(steps, trial.error) for steps, trial, _ in outcomes],
-    )
-
-
-def _prepare(
-    steps: Steps, member: MemberRecipe, rows: Rows, data: Dataset
-) -> tuple[Chain, Indices | None, Matrix]:
-    """The learned chain, the channels that the model sees, and the rows as it sees them."""
-    chain, spectra = learn_chain(steps, rows.spectra, data.axis)
-    for row in np.flatnonzero(~np.isfinite(spectra).all(axis=1))[:1]:
-        levels, spreads = level_and_spread(rows.spectra[row : row + 1, chain.used])
-        cause = "is flat, so it " if is_flat(levels[0], spreads[0]) else ""
-        raise AssaydError(
-            f'the spectrum of sample "{rows.ids[row]}" in {data.source} {cause}has no finite values after '
-            f"{describe(steps)}. Remove that row, or change the steps."
+    def choose(self, method: Method, selector: Selector | None) -> Choice:
+        """The fitted member, with the recipe that gives it again."""
+        references, study = self._references, None
+        chains = self._compare_chains(method, selector is not None)
+        steps, trials = min(chains, key=lambda chain: np.nan_to_num(best_trial(chain[1]).error, nan=np.inf))
+        preparation, spectra = prepare(steps, self._member.wavelengths, self._rows, self._data)
+        if selector is not None:
+            require_rank(getattr(method, "components", None), spectra)
+            selector = self._suited(selector, method)
+            self._progress(f"{selector.name} on all rows")
+            selection = selector.select(spectra, references, self._rows.groups)
+            offered, kept = (preparation, spectra), selection.chosen.channels
+            preparation, spectra = preparation.narrowed(kept), spectra.take(kept, axis=1)
+            trials = self._trials(_limited(method, spectra), preparation, spectra)
+        best = best_trial(trials)
+        self._progress(f"validating {method.name}")
+        settled = best.method.settle(spectra, references, self._folds)
+        tested = thin(self._folds, settled.affordable_rows(spectra))
+        if selector is None:
+            held_out = self._held_out(settled, preparation, spectra, tested)
+        else:
+            held_out, study = self._held_out_selecting(method, selector, selection, *offered, tested)
+        resolved = msgspec.structs.replace(
+            self._member,
+            targets=self._targets,
+            steps=step_settings(steps),
+            step_order="given",
+            selection=selector and settings_of(selector),
+            # Each fold of a selection chooses the model's open settings anew, so they must stay open.
+            model=settings_of(method if selector else settled),
         )
-    if not np.ptp(spectra, axis=0).any():
-        raise AssaydError(
-            f"the spectra in {data.source} are all the same after {describe(steps)}. Check the table."
+        model = settled.build(spectra, references)
+        return Choice(
+            Member(
+                preparation.chain.steps, model, tuple(self._targets), resolved.weight, preparation.channels
+            ),
+            resolved,
+            settled,
+            preparation,
+            self._numbers,
+            held_out,
+            best,
+            [trial for trial in trials if trial.family == best.family],
+            [(steps, best_trial(trials).error) for steps, trials in chains],
+            settled.findings(spectra, references, self._context(preparation)),
+            study,
         )
-    if member.wavelengths is None:
-        return chain, None, np.ascontiguousarray(spectra)
-    spacing = np.diff(data.axis).max(initial=0)
-    channels = np.abs(np.subtract.outer(member.wavelengths, chain.axis)).argmin(axis=1)
-    for wanted, channel in zip(member.wavelengths, channels, strict=True):
-        if abs(chain.axis[channel] - wanted) > spacing / 2:
-            span = f"{chain.axis[0]:g}-{chain.axis[-1]:g}"
-            raise AssaydError(
-                f"`wavelengths` has {wanted:g}, which is outside the axis ({span}). Correct it."
-            )
-    channels = np.unique(channels)
-    return chain, channels, spectra.take(channels, axis=1)
+
+    def _context(self, preparation: Preparation, rows: Indices | None = None) -> Context:
+        ids = self._rows.ids if rows is None else [self._rows.ids[row] for row in rows]
+        return Context(self._targets, ids, preparation.axis, self._data.axis, preparation, self._seed)
+
+    def _trials(self, method: Method, preparation: Preparation, spectra: Matrix) -> list[Trial]:
+        method = method.within(self._context(preparation))
+        method.check(spectra, self._references)
+        return list(method.trials(spectra, self._references, self._folds))
+
+    def _compare_chains(self, method: Method, selecting: bool) -> list[tuple[Steps, list[Trial]]]:
+        """Each chain's trials. Before a selection PLS compares them, since a model may need few channels."""
+        method = PLS(joint=True) if selecting else method
+        outcomes, refusals = [], []
+        for steps in candidate_chains(self._member, len(self._data.axis)):
+            self._progress(f"{method.name} after {describe(steps)}")
+            try:
+                prepared = prepare(steps, self._member.wavelengths, self._rows, self._data)
+                outcomes.append((steps, self._trials(method, *prepared)))
+            except AssaydError as refusal:  # of several chains, one that does not suit the data drops out
+                refusals.append(refusal)
+        if not outcomes:
+            raise refusals[0]
+        return outcomes
+
+    def _held_out(self, method: Method, preparation: Preparation, spectra: Matrix, folds: Folds) -> Matrix:
+        if not preparation.learns:
+            return method.held_out(spectra, self._references, folds)
+        raw, predicted = self._rows.spectra, np.full(self._references.shape, np.nan)
+        for fitted, held in folds:
+            spectra = preparation.learned_from(raw[fitted])(raw)
+            predicted[held] = method.held_out(spectra, self._references, [(fitted, held)])[held]
+        return predicted
+
+    def _suited(self, selector: Selector, method: Method) -> Selector:
+        """The selector with what the recipe and the model imply for it."""
+        settings: dict[str, Any] = {"seed": self._seed}
+        if isinstance(method, PLS):
+            settings["components"] = method.components
+        if method.name == "ils":
+            samples = min(len(np.unique(self._rows.groups[fitted])) for fitted, _ in self._folds)
+            settings["most"] = max(getattr(selector, "clusters", None) or min(samples // 2, _MOST_FOR_ILS), 2)
+        return replace(
+            selector, **{key: new for key, new in settings.items() if getattr(selector, key) is None}
+        )
+
+    def _held_out_selecting(
+        self,
+        method: Method,
+        selector: Selector,
+        final: Selection,
+        offered: Preparation,
+        spectra: Matrix,
+        folds: Folds,
+    ) -> tuple[Matrix, Study]:
+        """Held-out predictions where each fold selects, and then tunes the model, on its own rows."""
+        raw, references = self._rows.spectra, self._references
+        predicted = np.full(references.shape, np.nan)
+        paths = np.full((len(final.path) + 1, *references.shape), np.nan)
+        preparation = offered
+        for number, (fitted, held) in enumerate(folds, 1):
+            self._progress(f"{selector.name} in fold {number} of {len(folds)}")
+            if offered.learns:
+                preparation = offered.learned_from(raw[fitted])
+                spectra = preparation(raw)
+            known, groups = references[fitted], self._rows.groups[fitted]
+            selection = selector.select(spectra[fitted], known, groups)
+            paths[:, held] = path_predictions(final, selection, spectra[held])
+            kept = selection.chosen.channels
+            own, inner = spectra[np.ix_(fitted, kept)], make_folds(groups, _INNER_FOLDS, self._seed)
+            tuned = _limited(method, own).within(self._context(preparation.narrowed(kept), fitted))
+            tuned = best_trial(list(tuned.trials(own, known, inner))).method.settle(own, known, inner)
+            predicted[held] = tuned.build(own, known).bind()(spectra[np.ix_(held, kept)])
+        if isinstance(method, PLS):  # the verdict then quotes the calibration's own RMSECV
+            paths[-1] = predicted
+        return predicted, Study.of(selector.name, final, offered, paths, references, folds)
 
 
-def _held_out_relearning(
-    steps: Steps,
-    channels: Indices | None,
-    method: Method,
-    raw: Matrix,
-    references: Matrix,
-    data: Dataset,
-    folds: Folds,
-) -> Matrix:
-    """Held-out predictions where the steps, too, learn from the rows of each fold alone."""
-    predicted = np.full(references.shape, np.nan)
-    for fitted, held in folds:
-        spectra = learn_chain(steps, raw[fitted], data.axis)[0](raw)
-        spectra = spectra if channels is None else spectra.take(channels, axis=1)
-        predicted[held] = method.held_out(spectra, references, [(fitted, held)])[held]
-    return predicted
+def _limited(method: Method, spectra: Matrix) -> Method:
+    """The method with no more components than a selection has left room for."""
+    if not isinstance(given := getattr(method, "components", None), int):
+        return method
+    rank = int(np.linalg.matrix_rank(spectra - spectra.mean(axis=0), rtol=1e-11))
+    fewer: dict[str, Any] = {"components": min(given, rank)}
+    return replace(method, **fewer)

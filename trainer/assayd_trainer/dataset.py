@@ -1,14 +1,18 @@
 """A recipe's table, checked and divided into training and test rows."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
+import msgspec
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from assayd.arrays import Indices, Vector
 from assayd.calibration.definition import Rows
+from assayd.calibration.raw import is_flat, level_and_spread
 from assayd.errors import AssaydError
+from assayd.settings import suggest
 from assayd.spectra import Table, read_samples, read_table
 from assayd_trainer.recipe import Recipe
 
@@ -33,55 +37,113 @@ class Dataset:
         known = [name.casefold() for name in self.targets]
         return [known.index(name.casefold()) for name in targets]
 
+    def without(self, excluded: Mapping[str, list[str]]) -> "Dataset":
+        """These data less the training samples that are named for each target."""
+        references, known = self.train.references.copy(), set(self.train.ids)
+        for target, ids in excluded.items():
+            for unknown in sorted(set(ids) - known):
+                raise AssaydError(
+                    f'`exclude` names "{unknown}", which is no training sample of {self.source}. '
+                    f"{suggest(unknown, known)}"
+                )
+            references[np.isin(self.train.ids, ids), self.columns([target])[0]] = np.nan
+        train = msgspec.structs.replace(self.train, references=references)
+        return replace(self, train=train.take(np.flatnonzero(np.isfinite(references).any(axis=1))))
+
+    def require_spread(self, hint: str = "") -> None:
+        """Refuse a target that no model could be fitted to."""
+        for name, references in zip(self.targets, self.train.references.T, strict=True):
+            known = np.isfinite(references)
+            if (samples := len(np.unique(self.train.groups[known]))) < FEWEST_ROWS:
+                if samples < (rows := np.count_nonzero(known)):
+                    hint += f" Of the {rows} rows, those that share an id, a spectrum or a group count once."
+                raise AssaydError(
+                    f'{self.source}: too few rows to train on: column "{name}" has a reference for {samples} '
+                    f"training samples, and at least {FEWEST_ROWS} are needed. Add samples.{hint}"
+                )
+            if np.ptp(references[known]) <= 1e-12 * np.abs(references[known]).max():
+                raise AssaydError(
+                    f'{self.source}: column "{name}" is constant ({references[known][0]:g}) in the training '
+                    "rows, so there is nothing to learn. Add samples with other values, or remove the target."
+                )
+
 
 def load_dataset(recipe: Recipe) -> Dataset:
     """Read what a recipe names, and refuse what no model could be fitted to."""
     assert recipe.targets is not None
-    notes: list[str] = []
+    table, notes = _read(recipe)
+    references = np.column_stack([table.numbers(name) for name in recipe.targets])
+    groups = _replicate_groups(table, [recipe.groups, _group_column(recipe)])
+    unknown = np.full(references.shape, np.nan)
+    rows = Rows(tuple(table.ids), _times(table, recipe), groups, table.spectra, references, unknown)
+    train, test = _divide(table, rows, recipe, notes)
+    unit, kind = recipe.axis_unit or table.axis_unit, (recipe.kind or "").casefold() or table.kind
+    data = Dataset(
+        str(recipe.data), table.axis, unit, kind, recipe.targets, rows.take(train), rows.take(test), notes
+    ).without({name: recipe.excluded(name) for name in recipe.targets})
+    marked = ' Rows count only if their `set` is "train".' if table.has("set") else ""
+    data.require_spread(" Or lower the split's `test`." if recipe.split else marked)
+    if twins := np.count_nonzero(np.isin(data.test.groups, data.train.groups)):
+        notes.append(
+            f"{twins} of the {len(test)} test rows share an id, a spectrum or a group with a training row, "
+            "which flatters RMSEP."
+        )
+    for row in np.flatnonzero(list(map(is_flat, *level_and_spread(data.train.spectra))))[:1]:
+        if len(data.axis) > 1:
+            notes.append(
+                f'The spectrum of "{data.train.ids[row]}" is flat. Unless it is a blank, exclude it.'
+            )
+    return data
+
+
+def _read(recipe: Recipe) -> tuple[Table, list[str]]:
     if recipe.data.is_dir():
         if recipe.lab is None:
             raise AssaydError(
                 f'{recipe.data} is a folder. Name its table of lab values too, as lab = "lab.csv".'
             )
-        table, notes = read_samples(recipe.data, recipe.lab, recipe.read)
-    else:
-        table = read_table(recipe.data, recipe.read)
-    references = np.column_stack([table.numbers(name) for name in recipe.targets])
-    times = np.array([np.nan if time is None else time.timestamp() for time in table.times])
-    groups = _replicate_groups(table, recipe.groups)
-    rows = Rows(tuple(table.ids), times, groups, table.spectra, references, np.full(references.shape, np.nan))
+        return read_samples(recipe.data, recipe.lab, recipe.read)
+    table = read_table(recipe.data, recipe.read)
+    if recipe.lab is not None:
+        raise AssaydError(f"`lab` goes with a folder of files, but {recipe.data} is a table. Remove `lab`.")
+    return table, []
+
+
+def _divide(table: Table, rows: Rows, recipe: Recipe, notes: list[str]) -> tuple[Indices, Indices]:
+    """The training and test rows, by the recipe's split or else by the table's `set` column."""
     sets = np.array([word.strip().casefold() for word in table.text("set")] if table.has("set") else "train")
-    referenced = np.isfinite(references).any(axis=1)
+    referenced = np.isfinite(rows.references).any(axis=1)
     train, test = (np.flatnonzero(referenced & (sets == word)) for word in ("train", "test"))
     if others := np.count_nonzero(referenced) - len(train) - len(test):
         notes.append(f'{others} rows are left out, since their `set` is neither "train" nor "test".')
-    for at, name in enumerate(recipe.targets):
-        _require_spread(table, name, references[train, at], groups[train])
-    unit, kind = recipe.axis_unit or table.axis_unit, (recipe.kind or "").casefold() or table.kind
-    return Dataset(
-        str(recipe.data), table.axis, unit, kind, recipe.targets, rows.take(train), rows.take(test), notes
-    )
+    if recipe.split is None or not len(used := np.union1d(train, test)):
+        return train, test
+    if len(test):
+        notes.append("The recipe's split divides the rows anew, in place of the table's `set` column.")
+    if recipe.split.name == "time":
+        for row in used[np.isnan(rows.times[used])][:1]:
+            raise AssaydError(
+                f"{table.place(int(row))} has no time, which a split by time needs. Give every row one in "
+                'the column `measured_at`, or name another, as split = { name = "time", column = "date" }.'
+            )
+    test = used[recipe.split.test_rows(rows.take(used), recipe.seed)]
+    return np.setdiff1d(used, test), test
 
 
-def _require_spread(table: Table, name: str, references: Vector, groups: Indices) -> None:
-    known = np.isfinite(references)
-    if (samples := len(np.unique(groups[known]))) < FEWEST_ROWS:
-        marked = ' Rows count only if their `set` is "train".' if table.has("set") else ""
-        raise AssaydError(
-            f'{table.path}: too few rows to train on: column "{name}" has a reference for {samples} distinct '
-            f"training samples, and at least {FEWEST_ROWS} are needed. Add samples.{marked}"
-        )
-    if np.ptp(references[known]) == 0:
-        raise AssaydError(
-            f'{table.path}: column "{name}" is constant ({references[known][0]:g}) in the training rows, so '
-            "there is nothing to learn. Add samples with other values, or remove the target."
-        )
+def _group_column(recipe: Recipe) -> str | None:
+    return recipe.split.column if recipe.split and recipe.split.name == "grouped" else None
 
 
-def _replicate_groups(table: Table, column: str | None) -> Indices:
-    """Number the rows so that those with one id, one spectrum or one entry in `column` share a number."""
-    labels = [list(table.ids), [hash(spectrum.tobytes()) for spectrum in table.spectra]]
-    if column is not None:
+def _times(table: Table, recipe: Recipe) -> Vector:
+    column = recipe.split.column if recipe.split and recipe.split.name == "time" else None
+    times = table.times if column is None else table.dates(column)
+    return np.array([np.nan if time is None else time.timestamp() for time in times])
+
+
+def _replicate_groups(table: Table, columns: list[str | None]) -> Indices:
+    """Number the rows so that those with one id, one spectrum or one entry in a column share a number."""
+    labels = [list(table.ids), [hash((spectrum + 0.0).tobytes()) for spectrum in table.spectra]]
+    for column in filter(None, columns):
         labels.append([word.strip().casefold() for word in table.text(column)])
     links = []
     for own in labels:

@@ -12,19 +12,34 @@ from msgspec import Meta, Struct
 from assayd.errors import AssaydError
 from assayd.settings import convert, read_toml, suggest
 from assayd.spectra import ReadOptions
+from assayd_trainer.splits import Split
 
 T = TypeVar("T")
 Settings = dict[str, Any]
+Finite = Annotated[float, Meta(gt=0, le=1e12)]
+
+MOST_MEMBERS = 1000
+_ONLY_AT_THE_TOP = {
+    "data",
+    "targets",
+    "units",
+    "steps",
+    "selection",
+    "groups",
+    "split",
+    "screening",
+    "exclude",
+}
 
 
 class MemberRecipe(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Steps and a model for some targets (all, if left out). Members that share a target are blended."""
 
     targets: list[str] | None = None
-    weight: Annotated[float, Meta(gt=0)] = 1.0
+    weight: Finite = 1.0
     steps: list[Settings] | None = None
     step_order: Literal["given", "auto"] = "given"
-    wavelengths: list[float] | None = None
+    wavelengths: Annotated[list[float], Meta(min_length=1)] | None = None
     selection: Settings | None = None
     model: Settings | None = None
 
@@ -42,30 +57,48 @@ class Recipe(MemberRecipe, frozen=True, kw_only=True):
     kind: str | None = None
     units: dict[str, str] = {}
     groups: str | None = None
+    split: Split | None = None
+    screening: Literal["report", "drop"] = "report"
+    exclude: list[str | int] | dict[str, list[str | int]] = []
     folds: Annotated[int, Meta(ge=2)] = 10
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
-    optimism: dict[str, Annotated[float, Meta(ge=1)]] = {}
-    member: list[MemberRecipe] = []
+    optimism: dict[str, Annotated[float, Meta(ge=1, le=100)]] = {}
+    member: Annotated[list[MemberRecipe], Meta(max_length=MOST_MEMBERS)] = []
 
     def __post_init__(self) -> None:
         if not self.targets:
             raise AssaydError('`targets` is missing. Name the reference columns, as targets = ["fat"].')
         known = [name.casefold() for name in self.targets]
-        if len(set(known)) < len(known):
-            raise AssaydError("`targets` names a column twice. Remove one.")
-        if self.member and (self.model or self.selection or self.wavelengths or self.steps is not None):
+        for names in [self.targets, *(member.targets or [] for member in self.member)]:
+            if len({name.casefold() for name in names}) < len(names):
+                raise AssaydError("`targets` names a column twice. Remove one.")
+        if self.member and self._own_member() != MemberRecipe(targets=self.targets):
             raise AssaydError("with [[member]] tables, steps, selection and model belong inside them.")
+        if self.split and self.split.name == "grouped" and not (self.split.column or self.groups):
+            raise AssaydError('a grouped split needs to know the groups. Add groups = "COLUMN".')
         served = [name for member in self.members() for name in member.targets or self.targets]
-        for name in [*self.units, *self.optimism, *served]:
+        for name in [
+            *self.units,
+            *self.optimism,
+            *served,
+            *(self.exclude if isinstance(self.exclude, dict) else ()),
+        ]:
             if name.casefold() not in known:
                 raise AssaydError(f'"{name}" is not one of the targets. {suggest(name, self.targets)}')
         if unserved := set(known) - {name.casefold() for name in served}:
             raise AssaydError(f'no [[member]] predicts "{min(unserved)}". Add one, or remove the target.')
 
+    def _own_member(self) -> MemberRecipe:
+        return MemberRecipe(**{field: getattr(self, field) for field in MemberRecipe.__struct_fields__})
+
     def members(self) -> list[MemberRecipe]:
         """The members, however they were written."""
-        own = {field: getattr(self, field) for field in MemberRecipe.__struct_fields__}
-        return self.member or [MemberRecipe(**own)]
+        return self.member or [self._own_member()]
+
+    def excluded(self, target: str) -> list[str]:
+        """The ids of the samples that a target is trained without."""
+        ids = self.of_target(self.exclude, target, []) if isinstance(self.exclude, dict) else self.exclude
+        return list(map(str, ids))
 
     def with_members(self, members: list[MemberRecipe]) -> "Recipe":
         """This recipe with other members, in the short form where there is only one."""
@@ -81,7 +114,13 @@ class Recipe(MemberRecipe, frozen=True, kw_only=True):
 
 def read_recipe(path: Path) -> Recipe:
     """Read a recipe file; its relative paths start at its own folder."""
-    return convert(read_toml(path), Recipe, str(path), path.parent)
+    raw = read_toml(path)
+    # TOML gives a table every key that follows its heading, which surprises those who append a line.
+    for heading in ("model", "selection", "split"):
+        inner = raw.get(heading)
+        for key in _ONLY_AT_THE_TOP & inner.keys() if isinstance(inner, dict) else ():
+            raise AssaydError(f"{path}: `{key}` stands inside [{heading}]. Move it above that heading.")
+    return convert(raw, Recipe, str(path), path.parent)
 
 
 def named(settings: Settings, table: Mapping[str, type[T]], place: str, base: Path | None = None) -> T:
@@ -113,4 +152,32 @@ def recipe_text(recipe: Recipe) -> str:
         return str(value.resolve()) if isinstance(value, Path) else value.tolist()
 
     fields = without_blanks(msgspec.to_builtins(recipe, enc_hook=plain))
-    return tomli_w.dumps({"data": fields.pop("data")} | fields)
+    tables = {key: fields.pop(key) for key in ("model", "member") if key in fields}
+    lines = _lines({"data": fields.pop("data")} | fields)
+    if "model" in tables:
+        lines += ["", "[model]", *_lines(tables["model"])]
+    for member in tables.get("member", ()):
+        lines += ["", "[[member]]", *_lines(member)]
+    return "\n".join(lines) + "\n"
+
+
+def _lines(table: Settings) -> list[str]:
+    """A line for each key, and for each step, as people write recipes."""
+    return [
+        "\n".join(["steps = [", *(f"  {_inline(step)}," for step in value), "]"])
+        if key == "steps" and value
+        else _pair(key, value)
+        for key, value in table.items()
+    ]
+
+
+def _pair(key: str, value: Any) -> str:
+    return tomli_w.dumps({key: 0}).removesuffix("0\n") + _inline(value)
+
+
+def _inline(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"{{ {', '.join(_pair(*entry) for entry in value.items())} }}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_inline, value))}]"
+    return tomli_w.dumps({"_": value}).removeprefix("_ = ").removesuffix("\n")

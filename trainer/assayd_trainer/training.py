@@ -1,7 +1,8 @@
 """From a recipe to a calibration."""
 
+import dataclasses
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -16,46 +17,66 @@ from assayd.calibration import Calibration
 from assayd.calibration.definition import Member
 from assayd.calibration.encoding import encode
 from assayd.calibration.limits import define
+from assayd.calibration.result import Prediction
 from assayd.calibration.statistics import agreement, rmse
 from assayd.calibration.validation import validate
 from assayd.errors import AssaydError
-from assayd_trainer.choice import Choice, Progress, choose
+from assayd_trainer.choice import Choice, Chooser, Progress
 from assayd_trainer.dataset import Dataset
 from assayd_trainer.methods import METHODS
 from assayd_trainer.recipe import Recipe, named
+from assayd_trainer.screening import Dropped, Suspect, screen
+from assayd_trainer.selection import SELECTORS
 
 
 @dataclass(frozen=True)
 class Training:
-    """A calibration with all that its report shows.
+    """A calibration with all that its report shows. Training from its resolved `recipe` gives it again.
 
-    `recipe` is resolved: it leaves nothing open. `held_out` has a row per training row and a column per
-    target, and `fractions` those rows' held-out T2, Q and squared neighbour distance by target.
+    `fitted` and `held_out` are predictions, with a row per training row and a column per target, and
+    `fractions` those rows' held-out T2, Q and squared neighbour distance by target. All are NaN for
+    the rows of a large set that were not held out. `tested` holds the test rows' results.
     """
 
     calibration: Calibration
     recipe: Recipe
     data: Dataset
     choices: list[Choice]
+    fitted: Matrix
     held_out: Matrix
     fractions: Matrix
+    tested: list[Prediction]
+    suspects: dict[str, list[Suspect]]
+    dropped: dict[str, Dropped] = field(default_factory=dict)
+
+    def choices_for(self, target: str) -> list[Choice]:
+        """The members that predict a target."""
+        return [choice for choice in self.choices if target in choice.member.targets]
 
 
 def train(recipe: Recipe, data: Dataset, source: Path, progress: Progress = lambda _: None) -> Training:
     """Fit a calibration. `source` is the recipe's file, for messages and relative paths."""
-    choices = []
-    for number, member in enumerate(recipe.members(), 1):
-        place = f"{source}: member {number}" if recipe.member else str(source)
-        method = named(member.model or {"name": "pls"}, METHODS, f"{place}: in model", source.parent)
-        targets = [data.targets[at] for at in data.columns(member.targets or data.targets)]
-        try:
-            for own in [targets] if method.together else [[name] for name in targets]:
-                choices.append(choose(member, method, own, data, recipe, progress))
-        except AssaydError as error:
-            raise AssaydError(f"{place}: {error}", error.code) from None
+    training = _train(replace(recipe, screening="report"), data, source, progress)
+    dropped = {
+        name: Dropped(gross, training.calibration.metrics[name]["rmsecv"])
+        for name, suspects in training.suspects.items()
+        if recipe.screening == "drop" and (gross := [suspect for suspect in suspects if suspect.gross])
+    }
+    if not dropped:
+        return training
+    data = data.without({name: own.ids for name, own in dropped.items()})
+    data.require_spread(' Or train without screening = "drop".')
+    exclude: dict[str, list[str | int]] = {name: [*recipe.excluded(name)] for name in data.targets}
+    for name, own in dropped.items():
+        exclude[name] += own.ids
+    again = _train(replace(recipe, screening="report", exclude=exclude), data, source, progress)
+    return dataclasses.replace(again, dropped=dropped)
 
+
+def _train(recipe: Recipe, data: Dataset, source: Path, progress: Progress) -> Training:
+    choices = _choose(recipe, data, source, progress)
     progress("setting the domain's limits and the intervals")
-    members, held_out = _blend(choices, data)
+    members, held_out = _blend(choices, data, source)
     optimism = [recipe.of_target(recipe.optimism, name, 1.0) for name in data.targets]
     rows = replace(data.train, residuals=(held_out - data.train.references) * optimism)
     units = {name: recipe.of_target(recipe.units, name, "") for name in data.targets}
@@ -63,12 +84,40 @@ def train(recipe: Recipe, data: Dataset, source: Path, progress: Progress = lamb
         members, rows, units, data.axis, data.axis_unit, data.kind, recipe.folds, recipe.seed
     )
     calibration = Calibration(definition, rows, provenance=_provenance(recipe, data))
-    calibration.metrics.update(_metrics(calibration, data))
+
+    progress("screening the standards, and predicting the test rows")
+    fitted, sample = np.full(held_out.shape, np.nan), np.isfinite(held_out).any(axis=1)
+    fitted[sample] = calibration.evaluate(rows.spectra[sample])[0]
+    tested = calibration.predict_many(data.test.spectra)
     resolved = recipe.with_members([choice.recipe for choice in choices])
-    return Training(calibration, resolved, data, choices, held_out, fractions)
+    training = Training(calibration, resolved, data, choices, fitted, held_out, fractions, tested, {})
+    for at, name in enumerate(data.targets):
+        training.suspects[name] = screen(data, name, held_out[:, at], training.choices_for(name))
+        calibration.metrics[name] = _metrics(training, at)
+    return training
 
 
-def _blend(choices: list[Choice], data: Dataset) -> tuple[list[Member], Matrix]:
+def _choose(recipe: Recipe, data: Dataset, source: Path, progress: Progress) -> list[Choice]:
+    plans = []
+    for number, member in enumerate(recipe.members(), 1):  # a slip in the last member shows before any work
+        place = f"{source}: member {number}" if recipe.member else str(source)
+        method = named(member.model or {"name": "pls"}, METHODS, f"{place}: in model", source.parent)
+        selector = (
+            None if member.selection is None else named(member.selection, SELECTORS, f"{place}: in selection")
+        )
+        targets = [data.targets[at] for at in data.columns(member.targets or data.targets)]
+        for own in [targets] if method.together else [[name] for name in targets]:
+            plans.append((place, member, own, method, selector))
+    choices = []
+    for place, member, own, method, selector in plans:
+        try:
+            choices.append(Chooser(member, own, data, recipe, progress).choose(method, selector))
+        except AssaydError as error:
+            raise AssaydError(f"{place}: {error}", error.code) from None
+    return choices
+
+
+def _blend(choices: list[Choice], data: Dataset, source: Path) -> tuple[list[Member], Matrix]:
     """The members with each target's weights summing to 1, and the blend's held-out predictions."""
     totals = np.zeros(len(data.targets))
     for choice in choices:
@@ -80,7 +129,8 @@ def _blend(choices: list[Choice], data: Dataset) -> tuple[list[Member], Matrix]:
         columns = data.columns(list(choice.member.targets))
         if not np.allclose(totals[columns], totals[columns[0]]):
             raise AssaydError(
-                "the members' weights add up differently for targets that share a model. Even them."
+                f"{source}: the members' weights add up differently for {', '.join(choice.member.targets)}, "
+                "which share a model. Give each of them the same total."
             )
         member = replace(choice.member, weight=float(choice.member.weight / totals[columns[0]]))
         share = np.full((len(held_out), len(columns)), np.nan)
@@ -99,24 +149,26 @@ def _blend(choices: list[Choice], data: Dataset) -> tuple[list[Member], Matrix]:
     return members, held_out
 
 
-def _metrics(calibration: Calibration, data: Dataset) -> dict[str, Any]:
-    rows = calibration.rows
-    sample = rows.take(np.flatnonzero(np.isfinite(rows.residuals).any(axis=1)))
-    fitted = calibration.evaluate(sample.spectra)[0]
-    results = calibration.predict_many(data.test.spectra)
-    metrics = {}
-    for at, name in enumerate(data.targets):
-        references = rows.references[:, at]
-        held_out = agreement(references + rows.residuals[:, at], references)
-        metrics[name] = {
-            "rows": int(np.isfinite(references).sum()),
-            "rmsec": rmse(fitted[:, at], sample.references[:, at]),
-            "rmsecv": held_out.rmse,
-            "cross_validation": msgspec.to_builtins(held_out),
-        }
-        test = validate(results, name, data.test.references[:, at])
-        if test.agreement.rows:
-            metrics[name] |= {"rmsep": test.agreement.rmse, "test": msgspec.to_builtins(test)}
+def _metrics(training: Training, column: int) -> dict[str, Any]:
+    name, rows = training.data.targets[column], training.calibration.rows
+    references = rows.references[:, column]
+    held_out = agreement(references + rows.residuals[:, column], references)
+    metrics = {
+        "rows": int(np.isfinite(references).sum()),
+        "rmsec": rmse(training.fitted[:, column], references),
+        "rmsecv": held_out.rmse,
+        "cross_validation": msgspec.to_builtins(held_out),
+    }
+    test = validate(training.tested, name, training.data.test.references[:, column])
+    if test.agreement.rows:
+        metrics |= {"rmsep": test.agreement.rmse, "test": msgspec.to_builtins(test)}
+    if suspects := [id for suspect in training.suspects[name] if suspect.gross for id in suspect.ids]:
+        metrics["suspects"] = suspects
+    if studies := [choice.study for choice in training.choices_for(name) if choice.study]:
+        metrics["selections"] = [
+            {"name": study.name, "wavelengths": study.wavelengths.tolist(), "overfits": study.overfits}
+            for study in studies
+        ]
     return metrics
 
 
