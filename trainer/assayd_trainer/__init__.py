@@ -1,5 +1,44 @@
 """The offline trainer. Its models, steps and selectors are scikit-learn estimators too."""
 
-from assayd_trainer.methods import LWPLS, PLS
+from importlib import import_module
+from typing import Any
 
-__all__ = ["LWPLS", "PLS"]
+# Each is imported on first use, so that a command loads only what it needs.
+_ESTIMATORS = {
+    "methods.ann": ["ANN", "PCANN"],
+    "methods.cls": ["CLS"],
+    "methods.gpr": ["GPR"],
+    "methods.ils": ["ILS"],
+    "methods.lwpls": ["LWPLS"],
+    "methods.pcr": ["PCR"],
+    "methods.pls": ["PLS"],
+    "methods.rbf": ["RBF"],
+    "methods.wrapped": ["ONNX"],
+    "preprocessing": [
+        "EMSC",
+        "MSC",
+        "SNV",
+        "Absorbance",
+        "ALSBaseline",
+        "Autoscale",
+        "Detrend",
+        "LinearBaseline",
+        "Normalize",
+        "Range",
+        "SavitzkyGolay",
+    ],
+    "selection": ["CARS", "MCUVE", "MWPLS", "SCARS", "Clustering"],
+}
+_HOMES = {name: module for module, names in _ESTIMATORS.items() for name in names}
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -5,7 +5,7 @@ from math import prod
 
 import msgspec
 
-from assayd.calibration.steps import AnyStep
+from assayd.calibration.steps import AnyStep, RecipeStep
 from assayd.calibration.steps.cut import Range
 from assayd.calibration.steps.savgol import SavitzkyGolay
 from assayd.calibration.steps.scale import Absorbance
@@ -32,7 +32,8 @@ def usual_chains(channels: int) -> list[Steps]:
 def candidate_chains(member: MemberRecipe, channels: int) -> list[Steps]:
     """Every chain that a member allows: a list in place of a setting gives alternatives."""
     if member.steps is None:
-        return usual_chains(channels)
+        wrapped = any(str(value).casefold() == "onnx" for value in (member.model or {}).values())
+        return [()] if wrapped else usual_chains(channels)  # a finished network expects one input only
     options = [_alternatives(settings, f"step {number}") for number, settings in enumerate(member.steps, 1)]
     # A leading cut or conversion makes sense only where it stands.
     fixed = next((at for at, steps in enumerate(options) if not isinstance(steps[0], Range | Absorbance)), 0)
@@ -53,7 +54,7 @@ def _alternatives(settings: Settings, place: str) -> list[AnyStep]:
     if not 0 < prod(map(len, choices.values())) <= MOST_CHAINS:
         raise AssaydError(f"{place}: give each setting a value, or a list of at most {MOST_CHAINS} in all.")
     steps: list[AnyStep] = [
-        convert(dict(zip(choices, values, strict=True)), AnyStep, place)  # type: ignore[arg-type]
+        convert(dict(zip(choices, values, strict=True)), RecipeStep, place)  # type: ignore[arg-type]
         for values in product(*choices.values())
     ]
     return [s for s in steps if not (open_order and isinstance(s, SavitzkyGolay) and s.deriv > s.polyorder)]

@@ -12,9 +12,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from assayd.arrays import Matrix, Vector
 from assayd.calibration.folds import MOST_HELD_OUT, Folds, make_folds
-from assayd.calibration.models import AnyModel
+from assayd.calibration.models import AnyModel, Linear
 from assayd.calibration.statistics import rmse
 from assayd.errors import AssaydError
+from assayd_trainer.parameters import checked
 
 Count = Annotated[int, Meta(ge=1)]
 
@@ -108,6 +109,11 @@ class Method(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """Whether one model serves all targets."""
         return False
 
+    @property
+    def complete(self) -> bool:
+        """Whether every setting is given, so that an estimator has nothing to cross-validate."""
+        return False
+
     def within(self, context: Context) -> Self:
         """This method with what it needs from a recipe, such as the seed. Called before all the rest."""
         return self
@@ -149,11 +155,15 @@ class Method(MultiOutputMixin, RegressorMixin, BaseEstimator):
         )
         self._flat = given.ndim == 1
         references = np.asarray(given, dtype=np.float64).reshape(len(spectra), -1)
+        given_method = checked(self.get_params(), type(self), type(self).__name__)
         folds = make_folds(np.arange(len(spectra)))
         self.methods_, self.models_ = [], []
         for own in [references] if self.together else np.hsplit(references, references.shape[1]):
-            self.check(spectra, own)
-            method = best_trial(list(self.trials(spectra, own, folds))).method.settle(spectra, own, folds)
+            method: Method = given_method
+            method.check(spectra, own)
+            if not method.complete:
+                method = best_trial(list(method.trials(spectra, own, folds))).method
+            method = method.settle(spectra, own, folds)
             self.methods_.append(method)
             self.models_.append(method.build(spectra, own))
         return self
@@ -164,3 +174,19 @@ class Method(MultiOutputMixin, RegressorMixin, BaseEstimator):
         spectra = validate_data(self, X, reset=False, dtype=np.float64, order="C")
         predicted = np.hstack([model.bind()(spectra) for model in self.models_])
         return predicted[:, 0] if self._flat else predicted
+
+
+class LinearMethod(Method):
+    """A method that is exported as coefficients, which a fitted estimator shows as scikit-learn's do."""
+
+    @property
+    def coef_(self) -> Matrix:
+        """(targets, channels), or (channels,) for a flat `y`."""
+        table = np.hstack([model.coefficients for model in self.models_ if isinstance(model, Linear)]).T
+        return table[0] if self._flat else table
+
+    @property
+    def intercept_(self) -> Any:
+        """One for each target."""
+        intercepts = np.hstack([model.intercepts for model in self.models_ if isinstance(model, Linear)])
+        return intercepts[0] if self._flat else intercepts

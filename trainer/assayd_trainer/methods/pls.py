@@ -6,18 +6,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from assayd.arrays import Matrix, Vector
-from assayd.calibration.factors import pls_components
+from assayd.arrays import Indices, Matrix, Vector
+from assayd.calibration.factors import Operator, pls_components
 from assayd.calibration.folds import Folds
 from assayd.calibration.models import Linear
-from assayd_trainer.methods.base import Count, Method, Trial, pooled_error, require_rank
+from assayd_trainer.methods.base import Count, LinearMethod, Trial, pooled_error, require_rank
 
 MOST_COMPONENTS = 25
+
+_BLOCK = 2048  # rows centred at once, so that a large table is never copied whole
 
 
 @dataclass(frozen=True)
 class PlsFit:
-    """Scores are `(spectra - mean) @ rotations.T`, with unit variance; `loadings` is (components, targets)."""
+    """Scores are `(spectra - mean) @ rotations.T`, of unit variance; `loadings` is (components, targets)."""
 
     mean: Vector
     level: Vector
@@ -43,14 +45,47 @@ def fit_pls(spectra: Matrix, references: Matrix, count: int) -> PlsFit:
     mean, level = spectra.mean(axis=0), references.mean(axis=0)
     centred, residuals = spectra - mean, references - level
     noise = 1e-26 * float(np.vdot(centred, centred)) * float(np.vdot(residuals, residuals))
-    directions, loadings, squares = pls_components(
+    factors = _factors(
         residuals.T @ centred,
-        min(count, len(spectra) - 1, spectra.shape[1]),
         lambda direction: centred.dot(direction).dot(centred),
-        floor=noise,
+        len(spectra),
+        count,
+        noise,
     )
-    deviations = np.sqrt(squares)[:, None] / math.sqrt(max(len(spectra) - 1, 1))
-    return PlsFit(mean, level, directions / deviations, loadings * deviations)
+    return PlsFit(mean, level, *factors)
+
+
+def _factors(
+    gradient: Matrix, metric: Operator, rows: int, count: int, noise: float
+) -> tuple[Matrix, Matrix]:
+    count = min(count, rows - 1, gradient.shape[1])
+    directions, loadings, squares = pls_components(gradient, count, metric, floor=noise)
+    deviations = np.sqrt(squares)[:, None] / math.sqrt(max(rows - 1, 1))
+    return directions / deviations, loadings * deviations
+
+
+def _fits_from_products(spectra: Matrix, references: Matrix, folds: Folds, count: int) -> Iterator[PlsFit]:
+    """Each fold's fit from the cross-products of all rows, less those of the rows that it leaves out."""
+    channels = spectra.shape[1]
+    origin = np.hstack([spectra.mean(axis=0), references.mean(axis=0), 0])
+
+    def products(rows: Indices) -> Matrix:
+        total = np.zeros((len(origin), len(origin)))
+        for part in np.split(rows, range(_BLOCK, len(rows), _BLOCK)):
+            block = np.hstack([spectra[part], references[part], np.ones((len(part), 1))])
+            block -= origin
+            total += block.T @ block
+        return total
+
+    whole = products(np.arange(len(spectra)))
+    for fitted, _ in folds:
+        sums = whole - products(np.delete(np.arange(len(spectra)), fitted))
+        rows, shift = sums[-1, -1], sums[-1] / sums[-1, -1]
+        sums -= rows * np.outer(shift, shift)
+        square, means = sums[:channels, :channels].copy(), origin + shift
+        noise = 1e-26 * float(square.trace() * sums[channels:, channels:].trace())
+        factors = _factors(sums[channels:-1, :channels].copy(), square.dot, int(rows), count, noise)
+        yield PlsFit(means[:channels], means[channels:-1], *factors)
 
 
 def component_range(spectra: Matrix, folds: Folds, given: int | None) -> int:
@@ -62,13 +97,24 @@ def component_range(spectra: Matrix, folds: Folds, given: int | None) -> int:
 def pls_held_out(spectra: Matrix, references: Matrix, folds: Folds, count: int) -> Matrix:
     """Held-out predictions for every component count from one fit a fold, (rows, count, targets)."""
     predicted = np.full((len(spectra), count, references.shape[1]), np.nan)
-    for fitted, held in folds:
-        predicted[held] = fit_pls(spectra[fitted], references[fitted], count).path(spectra[held], count)
+    fits: Iterator[PlsFit] = (fit_pls(spectra[fitted], references[fitted], count) for fitted, _ in folds)
+    rows, channels = spectra.shape
+    if rows > max(2 * channels, 500) and channels < 10 * count * len(folds):
+        fits = _fits_from_products(spectra, references, folds, count)
+    for fit, (_, held) in zip(fits, folds, strict=True):
+        predicted[held] = fit.path(spectra[held], count)
     return predicted
 
 
+def path_errors(predicted: Matrix, references: Matrix) -> list[float]:
+    """The pooled error for each component count of held-out predictions."""
+    tested = np.isfinite(predicted[:, 0, 0])
+    known = references[tested]
+    return [pooled_error(own, known) for own in predicted[tested].swapaxes(0, 1)]
+
+
 @dataclass(repr=False, eq=False)
-class PLS(Method):
+class PLS(LinearMethod):
     """PLS regression on centred, unscaled data: PLS1 for each target, or with `joint` one PLS2 model."""
 
     name = "pls"
@@ -80,6 +126,10 @@ class PLS(Method):
     def together(self) -> bool:
         return self.joint
 
+    @property
+    def complete(self) -> bool:
+        return self.components is not None
+
     def check(self, spectra: Matrix, references: Matrix) -> None:
         require_rank(self.components, spectra)
 
@@ -90,8 +140,7 @@ class PLS(Method):
     def trials(self, spectra: Matrix, references: Matrix, folds: Folds) -> Iterator[Trial]:
         most = component_range(spectra, folds, self.components)
         predicted = pls_held_out(spectra, references, folds, most)
-        for count in range(1, most + 1):
-            error = pooled_error(predicted[:, count - 1], references)
+        for count, error in enumerate(path_errors(predicted, references), 1):
             yield Trial(
                 replace(self, components=count), count, error, eligible=self.components in (None, count)
             )

@@ -20,5 +20,5 @@ class Model(
         raise NotImplementedError
 
     def merged(self, other: "Model") -> Self | None:
-        """One model for this one's targets and then `other`'s, fitted on the same rows, if that saves work."""
+        """One model for this one's targets and then `other`'s, on the same rows, if that saves work."""
         return None

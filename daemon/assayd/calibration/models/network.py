@@ -9,7 +9,11 @@ from assayd.arrays import Matrix
 from assayd.calibration.models.base import Model, Predictor
 from assayd.errors import AssaydError
 
-NUMBER_TYPES = {"tensor(double)": np.float64, "tensor(float)": np.float32, "tensor(float16)": np.float16}
+NUMBER_TYPES: dict[str, type[np.floating[Any]]] = {
+    "tensor(double)": np.float64,
+    "tensor(float)": np.float32,
+    "tensor(float16)": np.float16,
+}
 
 
 def open_session(graph: bytes) -> Any:

@@ -11,11 +11,22 @@ from assayd.calibration.steps.savgol import SavitzkyGolay
 from assayd.calibration.steps.scale import Absorbance, Autoscale
 from assayd.calibration.steps.scatter import Emsc, Msc, Normalize, Snv
 from assayd.calibration.steps.transfer import Transfer
+from assayd.errors import AssaydError
 
-AnyStep = (
+RecipeStep = (
     Absorbance | AlsBaseline | Autoscale | Detrend | Emsc | LinearBaseline | Msc | Normalize | Range
-    | SavitzkyGolay | Snv | Transfer
+    | SavitzkyGolay | Snv
 )  # fmt: skip
+AnyStep = RecipeStep | Transfer
+
+
+def _require_channels(step: AnyStep, axis: Vector) -> None:
+    if len(axis) < step.fewest_channels:
+        remedy = "use a smaller window" if isinstance(step, SavitzkyGolay) else "remove the step"
+        raise AssaydError(
+            f'step "{step.__struct_config__.tag}" needs at least {step.fewest_channels} channels, but gets '
+            f"{len(axis)}. Widen the range, or {remedy}."
+        )
 
 
 class Chain:
@@ -47,6 +58,7 @@ def learn_chain(steps: Sequence[AnyStep], spectra: Matrix, axis: Vector) -> tupl
     current = axis
     with np.errstate(all="ignore"):
         for step in steps:
+            _require_channels(step, current)
             learned.append(step.learn(spectra))
             spectra = learned[-1].bind(current)(spectra)
             current = step.output_axis(current)

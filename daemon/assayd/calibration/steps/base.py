@@ -13,6 +13,11 @@ Transform = Callable[[Matrix], Matrix]
 class Step(Struct, frozen=True, kw_only=True, tag_field="name", forbid_unknown_fields=True):
     """A step's settings, as a recipe writes them, and in array fields whatever it has learned."""
 
+    @property
+    def fewest_channels(self) -> int:
+        """With fewer channels than this, the step would leave nothing of a spectrum."""
+        return 1
+
     def learn(self, spectra: Matrix) -> Self:
         """This step with what it needs from the training spectra."""
         return self

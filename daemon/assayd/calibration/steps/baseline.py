@@ -7,19 +7,12 @@ from msgspec import Meta
 
 from assayd.arrays import Matrix, Vector
 from assayd.calibration.steps.base import Step, Transform
-from assayd.errors import AssaydError
 
 _ALS_ROUNDS = 50
 
 
-def _require_channels(axis: Vector, least: int, what: str) -> None:
-    if len(axis) < least:
-        raise AssaydError(f"{what} needs at least {least} channels, but gets {len(axis)}. Widen the range.")
-
-
 def polynomials(axis: Vector, degree: int) -> Matrix:
     """Orthonormal polynomials in the axis, (channels, degree + 1)."""
-    _require_channels(axis, degree + 2, f"a baseline of degree {degree}")
     position = np.interp(axis, axis[[0, -1]], [-1, 1])
     basis: Matrix = np.linalg.qr(np.vander(position, degree + 1, increasing=True)).Q
     return basis
@@ -28,8 +21,11 @@ def polynomials(axis: Vector, degree: int) -> Matrix:
 class LinearBaseline(Step, frozen=True, tag="linear-baseline"):
     """Subtract the straight line through the first and last channel."""
 
+    @property
+    def fewest_channels(self) -> int:
+        return 3
+
     def bind(self, axis: Vector) -> Transform:
-        _require_channels(axis, 3, 'step "linear-baseline"')
         rise = (axis - axis[0]) / (axis[-1] - axis[0])
         return lambda spectra: spectra - spectra[:, :1] * (1 - rise) - spectra[:, -1:] * rise
 
@@ -39,6 +35,10 @@ class Detrend(Step, frozen=True, tag="detrend"):
 
     degree: Annotated[int, Meta(ge=0, le=10)] = 2
 
+    @property
+    def fewest_channels(self) -> int:
+        return self.degree + 2
+
     def bind(self, axis: Vector) -> Transform:
         basis = polynomials(axis, self.degree)
         return lambda spectra: spectra - (spectra @ basis) @ basis.T
@@ -47,13 +47,16 @@ class Detrend(Step, frozen=True, tag="detrend"):
 class AlsBaseline(Step, frozen=True, tag="als-baseline"):
     """Subtract an asymmetric least squares baseline (Eilers and Boelens 2005)."""
 
-    smoothness: Annotated[float, Meta(gt=0, le=1e12)] = 1e6
-    asymmetry: Annotated[float, Meta(ge=1e-6, lt=1)] = 0.01
+    smoothness: Annotated[float, Meta(gt=0, le=1e10)] = 1e6
+    asymmetry: Annotated[float, Meta(ge=1e-4, le=0.9999)] = 0.01
+
+    @property
+    def fewest_channels(self) -> int:
+        return 4
 
     def bind(self, axis: Vector) -> Transform:
         from scipy.linalg import solveh_banded
 
-        _require_channels(axis, 4, 'step "als-baseline"')
         # The lower bands of D'D, where D takes second differences.
         rows = np.ones(len(axis) - 2)
         bands = [np.convolve(rows, taps) for taps in ([1, 4, 1], [-2, -2, 0], [1, 0, 0])]

@@ -18,9 +18,8 @@ class Range(Step, frozen=True, tag="range"):
         start = 0 if self.low is None else int(np.searchsorted(axis, self.low))
         stop = len(axis) if self.high is None else int(np.searchsorted(axis, self.high, side="right"))
         if stop <= start:
-            ends = ", ".join(
-                f"{key} = {end:g}" for key, end in (("low", self.low), ("high", self.high)) if end
-            )
+            given = {"low": self.low, "high": self.high}
+            ends = ", ".join(f"{key} = {end:g}" for key, end in given.items() if end is not None)
             raise AssaydError(
                 f'step "range" ({ends}) keeps no channel of the axis {axis[0]:g}-{axis[-1]:g}. '
                 "Give a `low` below `high`, in the axis's unit."

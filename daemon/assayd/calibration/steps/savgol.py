@@ -36,14 +36,14 @@ class SavitzkyGolay(Step, frozen=True, tag="savgol"):
     polyorder: Annotated[int, Meta(ge=0, le=10)] = 2
     deriv: Annotated[float, Meta(ge=0)] = 0
 
+    @property
+    def fewest_channels(self) -> int:
+        return self.window
+
     def bind(self, axis: Vector) -> Transform:
         window, half = self.window, self.window // 2
         for wrong, remedy in (
             (window % 2 == 0, f"window = {window} is even. Use {window - 1} or {window + 1}"),
-            (
-                window > len(axis),
-                f"window = {window} is wider than the {len(axis)} channels. Use a smaller one",
-            ),
             (self.polyorder >= window, f"polyorder = {self.polyorder} needs a window wider than {window}"),
             (self.deriv > self.polyorder, f"deriv = {self.deriv:g} is above polyorder. Raise polyorder"),
         ):

@@ -22,6 +22,10 @@ def standard_normal_variate(spectra: Matrix) -> Matrix:
 class Snv(Step, frozen=True, tag="snv"):
     """Standard normal variate."""
 
+    @property
+    def fewest_channels(self) -> int:
+        return 3
+
     def bind(self, axis: Vector) -> Transform:
         return standard_normal_variate
 
@@ -52,6 +56,10 @@ class _ScatterCorrection(Step, frozen=True):
 class Msc(_ScatterCorrection, frozen=True, tag="msc"):
     """Multiplicative scatter correction against the mean training spectrum."""
 
+    @property
+    def fewest_channels(self) -> int:
+        return 3
+
     def bind(self, axis: Vector) -> Transform:
         return self._correction(axis, 0)
 
@@ -60,6 +68,10 @@ class Emsc(_ScatterCorrection, frozen=True, tag="emsc"):
     """Extended MSC, which also removes a polynomial baseline."""
 
     degree: Annotated[int, Meta(ge=0, le=10)] = 2
+
+    @property
+    def fewest_channels(self) -> int:
+        return self.degree + 3
 
     def bind(self, axis: Vector) -> Transform:
         return self._correction(axis, self.degree)
