@@ -111,7 +111,7 @@ def _read(recipe: Recipe) -> tuple[Table, list[str]]:
 
 def _divide(table: Table, rows: Rows, recipe: Recipe, notes: list[str]) -> tuple[Indices, Indices]:
     """The training and test rows, by the recipe's split or else by the table's `set` column."""
-    sets = np.array([word.strip().casefold() for word in table.text("set")] if table.has("set") else "train")
+    sets = np.array(table.words("set") if table.has("set") else "train")
     referenced = np.isfinite(rows.references).any(axis=1)
     train, test = (np.flatnonzero(referenced & (sets == word)) for word in ("train", "test"))
     if others := np.count_nonzero(referenced) - len(train) - len(test):

@@ -11,7 +11,7 @@ from assayd_trainer.training import Training
 
 
 def export(training: Training, folder: Path, sections: Sequence[Html] = ()) -> None:
-    """Write the calibration folder, with the resolved recipe and the report; `sections` follow its summary."""
+    """Write the calibration folder, with its recipe and report; `sections` follow the report's summary."""
     documents = {
         "recipe.toml": recipe_text(training.recipe),
         "report.html": calibration_report(training, sections),

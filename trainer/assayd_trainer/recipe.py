@@ -1,7 +1,7 @@
 """A recipe: what to train on, and whichever settings the user wants to fix."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -123,14 +123,23 @@ def read_recipe(path: Path) -> Recipe:
     return convert(raw, Recipe, str(path), path.parent)
 
 
-def named(settings: Settings, table: Mapping[str, type[T]], place: str, base: Path | None = None) -> T:
-    """The entry of `table` that the settings' `name` picks, made from the other settings."""
+def named(
+    settings: Settings,
+    table: Mapping[str, type[T]],
+    place: str,
+    base: Path | None = None,
+    others: Sequence[str] = (),
+) -> T:
+    """The entry of `table` that the settings' `name` picks, made from the other settings.
+
+    `others` are names that are handled elsewhere, and that a message should offer too.
+    """
     rest = {key: value for key, value in settings.items() if key.casefold() != "name"}
     name = next((str(value) for key, value in settings.items() if key.casefold() == "name"), None)
     if name is None:
-        raise AssaydError(f'{place}: "name" is missing. Choose from: {", ".join(table)}.')
+        raise AssaydError(f'{place}: "name" is missing. Choose from: {", ".join([*table, *others])}.')
     if name.casefold() not in table:
-        raise AssaydError(f'{place}: unknown name "{name}". {suggest(name, table)}')
+        raise AssaydError(f'{place}: unknown name "{name}". {suggest(name, [*table, *others])}')
     return convert(rest, table[name.casefold()], place, base)
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -56,7 +57,16 @@ class Training:
 
 def train(recipe: Recipe, data: Dataset, source: Path, progress: Progress = lambda _: None) -> Training:
     """Fit a calibration. `source` is the recipe's file, for messages and relative paths."""
-    training = _train(replace(recipe, screening="report"), data, source, progress)
+
+    def once(recipe: Recipe, data: Dataset) -> Training:
+        return assemble(recipe, data, _choose(recipe, data, source, progress), source, progress)
+
+    return screened(recipe, data, once)
+
+
+def screened(recipe: Recipe, data: Dataset, once: Callable[[Recipe, Dataset], Training]) -> Training:
+    """Train by `once`, and then without the gross errors if the recipe says to drop them."""
+    training = once(replace(recipe, screening="report"), data)
     dropped = {
         name: Dropped(gross, training.calibration.metrics[name]["rmsecv"])
         for name, suspects in training.suspects.items()
@@ -69,12 +79,14 @@ def train(recipe: Recipe, data: Dataset, source: Path, progress: Progress = lamb
     exclude: dict[str, list[str | int]] = {name: [*recipe.excluded(name)] for name in data.targets}
     for name, own in dropped.items():
         exclude[name] += own.ids
-    again = _train(replace(recipe, screening="report", exclude=exclude), data, source, progress)
+    again = once(replace(recipe, screening="report", exclude=exclude), data)
     return dataclasses.replace(again, dropped=dropped)
 
 
-def _train(recipe: Recipe, data: Dataset, source: Path, progress: Progress) -> Training:
-    choices = _choose(recipe, data, source, progress)
+def assemble(
+    recipe: Recipe, data: Dataset, choices: list[Choice], source: Path, progress: Progress
+) -> Training:
+    """Blend fitted members into a calibration with its limits, intervals and statistics."""
     progress("setting the domain's limits and the intervals")
     members, held_out = _blend(choices, data, source)
     optimism = [recipe.of_target(recipe.optimism, name, 1.0) for name in data.targets]
@@ -101,7 +113,13 @@ def _choose(recipe: Recipe, data: Dataset, source: Path, progress: Progress) -> 
     plans = []
     for number, member in enumerate(recipe.members(), 1):  # a slip in the last member shows before any work
         place = f"{source}: member {number}" if recipe.member else str(source)
-        method = named(member.model or {"name": "pls"}, METHODS, f"{place}: in model", source.parent)
+        method = named(
+            member.model or {"name": "pls"},
+            METHODS,
+            f"{place}: in model",
+            source.parent,
+            ["auto"] * (not recipe.member),
+        )
         selector = (
             None if member.selection is None else named(member.selection, SELECTORS, f"{place}: in selection")
         )

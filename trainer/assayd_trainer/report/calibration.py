@@ -13,6 +13,7 @@ from assayd_trainer.report.page import (
     Html,
     facts,
     figures,
+    fixed,
     listing,
     number,
     page,
@@ -32,10 +33,10 @@ _TERMS = {
     "RMSECV": "The same on held-out training rows. Replicates of a sample are held out together.",
     "RMSEP": "The same on the test rows, which took no part in any fit or choice.",
     "Bias, SEP": "The mean and the standard deviation of predicted minus reference.",
-    "Slope, R²": "The slope of reference on predicted; the share of the references' variance that is explained.",
+    "Slope, R²": "The slope of reference on predicted; the share of the references' variance explained.",
     "RPD": "The references' standard deviation divided by SEP.",
     "RSE": "Relative standard error: 100 √(Σ (predicted \N{MINUS SIGN} reference)² / Σ reference²).",
-    "T², Q": "How extreme a spectrum is within the training spectra's principal components, and what they leave.",
+    "T², Q": "How extreme a spectrum is on the training set's principal components, and what they leave.",
     "Interval": "Holds the reference of 95% of held-out rows. It widens for spectra that are less usual.",
 }
 
@@ -59,7 +60,8 @@ def calibration_report(training: Training, extra: Sequence[Html] = ()) -> str:
         section("Terms", facts(_TERMS)),
     ]
     made = calibration.provenance
-    subtitle = f"{calibration.id} · trained {made['created_at'][:16].replace('T', ' ')} UTC · assayd {made['assayd']}"
+    when = made["created_at"][:16].replace("T", " ")
+    subtitle = f"{calibration.id} · trained {when} UTC · assayd {made['assayd']}"
     return page(f"Calibration for {some_of(calibration.names)}", subtitle, sections)
 
 
@@ -75,15 +77,16 @@ def _summary(training: Training) -> Html:
                 f"{number(target.lowest)} to {number(target.highest)}",
                 models[0] if len(models) == 1 else f"blend of {', '.join(dict.fromkeys(models))}",
                 *map(metrics.get, ("rows", "rmsec", "rmsecv", "rmsep")),
-                metrics["cross_validation"]["r2"],
+                fixed(metrics["cross_validation"]["r2"], 4),
             ]
         )
     header = ["Target", "References", "Model", "Rows", "RMSEC", "RMSECV", "RMSEP", "R², held out"]
     origin = f"by a {recipe.split.name} split" if recipe.split else "as the table marks them"
     samples = len(np.unique(data.train.groups))
+    digest = training.calibration.provenance["rows_sha256"]
     entries = {
-        "Data": f"{recipe.data.name}, SHA-256 of the training rows {training.calibration.provenance['rows_sha256'][:16]}",
-        "Spectra": f"{len(data.axis)} channels, {data.axis[0]:g} to {data.axis[-1]:g} {data.axis_unit or ''}"
+        "Data": f"{recipe.data.name} (SHA-256 of the training rows: {digest[:16]}…)",
+        "Spectra": f"{len(data.axis)} channels, {data.axis[0]:g} to {data.axis[-1]:g} {data.axis_unit or ''}".rstrip()
         + (f", {data.kind}" if data.kind else ""),
         "Training rows": f"{len(data.train.ids)}, of {samples} independent samples",
         "Test rows": f"{len(data.test.ids)}, {origin}" if data.test.ids else "none",
@@ -120,7 +123,7 @@ def _spectra(training: Training) -> Html:
     ranked = np.argsort(data.train.references[:, 0], kind="stable")
     raw = data.train.spectra[np.unique(ranked[np.linspace(0, len(ranked) - 1, _SHOWN_SPECTRA).astype(int)])]
     across = axis_label(data.axis_unit)
-    caption = f"{len(raw)} of the {len(ranked)} training spectra, spread over the range of {data.targets[0]}."
+    caption = f"{len(raw)} of the {len(ranked)} training spectra, from low to high {data.targets[0]}."
     charts = [chart("As measured", across, data.kind or "value", Spectra(data.axis, raw), caption=caption)]
     chains = {describe(choice.preparation.steps): choice.preparation.chain for choice in training.choices}
     for words, chain in list(chains.items())[:_SHOWN_CHAINS]:

@@ -95,7 +95,7 @@ def _charts(training: Training, choice: Choice, prefix: str) -> list[Html]:
     across, preparation, model = axis_label(training.data.axis_unit), choice.preparation, choice.member.model
     charts = []
     if choice.study:
-        charts.append(_paths(training, choice, choice.study, f"{prefix}RMSECV and RMSEP along the selection"))
+        charts.append(_paths(training, choice, choice.study, f"{prefix}Errors along the selection"))
     if preparation.channels is not None:
         rows = choice.rows[:: len(choice.rows) // 100 + 1]
         mean = preparation.chain(training.data.train.spectra[rows]).mean(axis=0)
@@ -132,7 +132,7 @@ def _paths(training: Training, choice: Choice, study: Study, title: str) -> Html
     path, test = study.selection.path, training.data.test
     sizes = [len(subset.channels) for subset in path]
     lines = [
-        Line(sizes, [subset.error for subset in path], "its own RMSECV"),
+        Line(sizes, [subset.error for subset in path], "RMSECV"),
         Line(sizes, study.path, "RMSEP, outer folds"),
     ]
     references = test.references[:, training.data.columns(list(choice.member.targets))]
@@ -140,14 +140,14 @@ def _paths(training: Training, choice: Choice, study: Study, title: str) -> Html
         with np.errstate(all="ignore"):
             spectra = study.offered(test.spectra[known])
         errors = [pooled_error(subset.predict(spectra), references[known]) for subset in path]
-        lines.append(Line(sizes, errors, "RMSEP, test rows"))
+        lines.append(Line(sizes, errors, "RMSEP, test"))
     return chart(
         title,
         "wavelengths kept",
         _error_label(training, choice, "error"),
         *lines,
         Rule(x=len(study.wavelengths), label="chosen"),
-        caption="Each subset is scored by a linear model. Only the selection's own RMSECV steered the choice.",
+        caption="A linear model scores each subset. Only the selection's own RMSECV steered the choice.",
         log_x=True,
         log_y=True,
         falling_x=True,

@@ -18,6 +18,12 @@ class Html(str):
     __slots__ = ()
 
 
+class _Digits(str):
+    """A number that is already written out."""
+
+    __slots__ = ()
+
+
 def tag(name: str, *children: str, **attributes: object) -> Html:
     """An element; `class_` stands for `class`, and `text_anchor` for `text-anchor`."""
     settings = "".join(
@@ -39,6 +45,16 @@ def number(value: object, digits: int = 4) -> str:
         return "\N{EN DASH}"
     whole = 10 ** (digits - 1) <= abs(float(value)) < 1e9
     return f"{float(value):.0f}" if whole else f"{float(value):.{digits}g}"
+
+
+def fixed(value: float, decimals: int) -> str:
+    """A number with so many decimals, so that a table's column lines up."""
+    return _Digits(f"{value:z.{decimals}f}" if math.isfinite(value) else number(None))
+
+
+def decimals_for(error: float) -> int:
+    """How many decimals show an error of this size with three digits."""
+    return min(max(2 - math.floor(math.log10(error)), 0), 15) if 0 < error < math.inf else 4
 
 
 def paragraph(*text: str) -> Html:
@@ -77,7 +93,10 @@ def table(
     """The first `most` rows; those numbered in `marked` are bold, and columns of numbers align right."""
     rows = list(rows)
     shown = rows[:most]
-    styles = ["" if any(isinstance(row[at], str) for row in shown) else "n" for at in range(len(header))]
+    worded = {
+        at for row in shown for at, v in enumerate(row) if isinstance(v, str) and not isinstance(v, _Digits)
+    }
+    styles = ["" if at in worded else "n" for at in range(len(header))]
 
     def line(cell: str, values: Sequence[object], style: str = "") -> Html:
         cells = (tag(cell, number(value), class_=own) for value, own in zip(values, styles, strict=True))

@@ -7,12 +7,12 @@ import numpy as np
 from assayd.arrays import Matrix, Vector
 from assayd.calibration.statistics import agreement
 from assayd_trainer.report.chart import Points, Rule, chart
-from assayd_trainer.report.page import Html, figures, heading, number, paragraph, table
+from assayd_trainer.report.page import Html, decimals_for, figures, fixed, heading, number, paragraph, table
 from assayd_trainer.report.verdicts import some_of
 from assayd_trainer.screening import Suspect
 from assayd_trainer.training import Training
 
-_ALL_SAMPLES, _WORST_SAMPLES = 20, 5
+_ALL_SAMPLES, _WORST_SAMPLES = 30, 8
 _SHOWN_SUSPECTS = 15
 _SUSPECT_STYLE = 3
 
@@ -42,6 +42,10 @@ def with_unit(words: str, training: Training, name: str) -> str:
     return f"{words} ({unit})" if unit else words
 
 
+def _decimals(training: Training, name: str) -> int:
+    return decimals_for(training.calibration.metrics[name]["rmsecv"])
+
+
 def result_parts(training: Training, name: str) -> list[Html]:
     """Statistics, charts of the errors and the domain, and the errors of single samples."""
     at, train, test = training.data.targets.index(name), training.data.train, training.data.test
@@ -63,7 +67,7 @@ def result_parts(training: Training, name: str) -> list[Html]:
         _statistics(training, name, sets),
         _intervals(training, name),
         _charts(training, name, sets),
-        _samples(sets[-1]),
+        _samples(sets[-1], _decimals(training, name)),
     ]
 
 
@@ -73,23 +77,17 @@ def _statistics(training: Training, name: str, sets: list[_Predicted]) -> Html:
     labels = ["Fitted (RMSEC)", "Held out (RMSECV)", "Test (RMSEP)"]
     if training.recipe.of_target(training.recipe.optimism, name, 1.0) > 1:
         labels[1] = "Held out, before scaling"
-    return table(
-        ["", "Rows", "RMSE", "Bias", "SEP", "Slope", "R²", "RPD", "RSE, %"],
-        [
-            (
-                label,
-                a.rows,
-                a.rmse,
-                a.bias * (abs(a.bias) > 1e-8 * a.rmse) + 0.0,
-                a.sep,
-                a.slope,
-                a.r2,
-                a.rpd,
-                a.rse,
-            )
-            for label, a in zip(labels, found, strict=False)
-        ],
-    )
+    decimals = decimals_for(found[1].rmse) + 1
+    rows = [
+        (
+            label,
+            own.rows,
+            *(fixed(value, decimals) for value in (own.rmse, own.bias, own.sep)),
+            *map(fixed, (own.slope, own.r2, own.rpd, own.rse), (3, 4, 1, decimals_for(found[1].rse))),
+        )
+        for label, own in zip(labels, found, strict=False)
+    ]
+    return table(["", "Rows", "RMSE", "Bias", "SEP", "Slope", "R²", "RPD", "RSE, %"], rows)
 
 
 def _intervals(training: Training, name: str) -> Html:
@@ -154,14 +152,15 @@ def _charts(training: Training, name: str, sets: list[_Predicted]) -> Html:
     )
 
 
-def _samples(own: _Predicted) -> Html:
+def _samples(own: _Predicted, decimals: int) -> Html:
     rows, caption = np.flatnonzero(np.isfinite(own.errors)), f"The {own.label} rows."
     if len(rows) > _ALL_SAMPLES:
         caption = f"The largest errors of the {len(rows)} {own.label} rows."
         rows = rows[np.argsort(-np.abs(own.errors[rows]), kind="stable")[:_WORST_SAMPLES]]
     columns = np.column_stack([own.references, own.values, own.errors, own.relative])
+    places = [decimals] * 3 + [decimals_for(np.nan_to_num(np.abs(own.relative[rows])).max(initial=0))]
     header = ["Sample", "Reference", "Predicted", "Error", "Relative error, %"]
-    return table(header, [(own.ids[row], *columns[row]) for row in rows], caption)
+    return table(header, [(own.ids[row], *map(fixed, columns[row], places)) for row in rows], caption)
 
 
 def suspect_parts(training: Training, name: str) -> list[Html]:
@@ -170,7 +169,11 @@ def suspect_parts(training: Training, name: str) -> list[Html]:
     if excluded := training.recipe.excluded(name):
         parts.append(paragraph(f"Left out of training: {some_of(excluded, 50)}."))
     if dropped := training.dropped.get(name):
-        parts.append(_suspect_table(dropped.suspects, "Dropped by screening, as they stood before."))
+        parts.append(
+            _suspect_table(
+                dropped.suspects, "Dropped by screening, as they stood before.", _decimals(training, name)
+            )
+        )
     if not (suspects := training.suspects[name]):
         return [
             *parts,
@@ -180,10 +183,10 @@ def suspect_parts(training: Training, name: str) -> list[Html]:
         "These are still in the calibration. Those in bold look like gross errors. High leverage alone "
         "means an unusual sample, which may be a valuable one."
     )
-    return [*parts, _suspect_table(suspects, caption)]
+    return [*parts, _suspect_table(suspects, caption, _decimals(training, name))]
 
 
-def _suspect_table(suspects: list[Suspect], caption: str) -> Html:
+def _suspect_table(suspects: list[Suspect], caption: str, decimals: int) -> Html:
     def flags(suspect: Suspect) -> str:
         raised = {
             "residual": suspect.large_residual,
@@ -199,18 +202,15 @@ def _suspect_table(suspects: list[Suspect], caption: str) -> Html:
         "Held out",
         "Studentized residual",
         "Leverage",
-        "RSE without it, %",
+        "Change of RSE without it, %",
     ]
     rows = [
         (
-            some_of(s.ids, 3),
-            flags(s),
-            s.reference,
-            s.predicted,
-            round(s.studentized, 1),
-            round(s.leverage, 3),
-            round(s.rse_change, 1),
+            some_of(own.ids, 3),
+            flags(own),
+            *(fixed(value, decimals) for value in (own.reference, own.predicted)),
+            *map(fixed, (own.studentized, own.leverage, own.rse_change), (1, 3, 1)),
         )
-        for s in suspects
+        for own in suspects
     ]
-    return table(header, rows, caption, [at for at, s in enumerate(suspects) if s.gross], _SHOWN_SUSPECTS)
+    return table(header, rows, caption, [at for at, own in enumerate(suspects) if own.gross], _SHOWN_SUSPECTS)

@@ -8,7 +8,7 @@ import numpy as np
 
 from assayd.arrays import Vector
 
-_MOST_TICKS = 7
+_MOST_TICKS = 8
 
 
 def _logarithm(values: Vector) -> Vector:
@@ -51,7 +51,7 @@ class Scale:
             values = values[(values >= 10**self.low) & (values <= 10**self.high)]
         else:
             values = 10 ** _round_steps(self.low, self.high, 1)
-        return [(pixel, _label(value)) for pixel, value in zip(self(values), values, strict=True)]
+        return list(zip(self(values), _labels(values), strict=True))
 
 
 def _round_steps(low: float, high: float, least: float) -> Vector:
@@ -61,9 +61,12 @@ def _round_steps(low: float, high: float, least: float) -> Vector:
     return np.arange(math.ceil(low / step), math.floor(high / step) + 1) * step
 
 
-def _label(value: float) -> str:
-    plain = f"{value:.10g}"
-    short = np.format_float_scientific(value, precision=9, trim="-", exp_digits=1).replace("+", "")
-    return (short if len(plain) > max(len(short), 6) or "e" in plain else plain).replace(
-        "-", "\N{MINUS SIGN}"
-    )
+def _labels(values: Vector) -> list[str]:
+    """All in plain digits, or where that is long, all with an exponent."""
+    labels = [np.format_float_positional(value, 10, fractional=False, trim="-") for value in values]
+    short = [
+        np.format_float_scientific(value, 9, trim="-", exp_digits=1) if value else "0" for value in values
+    ]
+    if max(map(len, labels), default=0) > max([7, *map(len, short)]):
+        labels = [label.replace("+", "") for label in short]
+    return [label.replace("-", "\N{MINUS SIGN}") for label in labels]

@@ -77,8 +77,8 @@ def _test_rows(training: Training, name: str) -> Iterator[Verdict]:
     # Real errors have heavier tails than the F test assumes, hence the floor of one and a half.
     if errors["rmse"] > metrics["rmsecv"] * max(math.sqrt(fdtri(rows, metrics["rows"], 1 - _RARE)), 1.5):
         text = (
-            f"RMSEP ({errors['rmse']:.3g}) is well above RMSECV ({metrics['rmsecv']:.3g}). The test rows differ "
-            "from the training rows, or replicates need `groups`."
+            f"RMSEP ({errors['rmse']:.3g}) is well above RMSECV ({metrics['rmsecv']:.3g}). The test "
+            "rows differ from the training rows, or replicates need `groups`."
         )
         yield "warning", text
     if rows > 2 and abs(errors["bias"]) > stdtrit(rows - 1, 0.975) * errors["sep"] / math.sqrt(rows):
