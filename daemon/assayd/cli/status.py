@@ -2,7 +2,7 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 
@@ -41,7 +41,7 @@ def status(arguments: Namespace) -> int:
     if arguments.json:
         sys.stdout.buffer.write(msgspec.json.encode(overview) + b"\n")
     else:
-        print("\n\n".join("\n".join(map(printable, describe(each))) for each in overview.streams))
+        print_statuses(overview.streams)
     return int(arguments.check and any(each.health != "normal" for each in overview.streams))
 
 
@@ -73,8 +73,12 @@ def _stored_overview(config: Config, reason: Reason) -> Overview:
     return Overview(False, streams)
 
 
-def describe(status: Status) -> Iterator[str]:
-    """A stream's status as lines of text."""
+def print_statuses(statuses: Iterable[Status]) -> None:
+    """Print a paragraph for each stream."""
+    print("\n\n".join("\n".join(map(printable, _lines(status))) for status in statuses))
+
+
+def _lines(status: Status) -> Iterator[str]:
     yield f"{status.stream}: {status.health.replace('_', ' ')}"
     for reason in status.reasons:
         yield f"  {reason.code}: {reason.message}"

@@ -14,7 +14,7 @@ _TIMEOUT_SECONDS = 120
 
 
 def call(state_path: Path, route: str, body: object = None) -> Any:
-    """GET a route, or POST a body to it: bytes as they are, anything else as JSON. Gives the decoded answer."""
+    """GET a route, or POST a body to it: bytes as they are, all else as JSON. Gives the decoded answer."""
     state = StateFolder(state_path)
     # An address left by a killed daemon may be another program's by now, and must not get the token.
     if not state.in_use() or not state.address.exists():

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import ipaddress
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol
@@ -33,7 +34,7 @@ class Part(Protocol):
 
     def start(self) -> None: ...
 
-    def stop(self) -> None: ...
+    def stop(self) -> object: ...
 
 
 class SourceSettings(Struct, frozen=True, tag_field="type"):
@@ -47,9 +48,9 @@ class SourceSettings(Struct, frozen=True, tag_field="type"):
         """The source, not yet started."""
         raise NotImplementedError
 
-    def watched(self) -> Path | None:
-        """The folder whose files are taken for spectra, if any."""
-        return None
+    def watches(self, folder: Path) -> bool:
+        """Whether the files in a folder would be taken for spectra."""
+        return False
 
 
 class OutputSettings(Struct, frozen=True, tag_field="type"):
@@ -166,6 +167,23 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
+def require_writable(folder: Path, what: str) -> None:
+    """Raise unless a folder can be written to, or can be made."""
+    nearest = next(each for each in (folder, *folder.parents) if each.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise AssaydError(f"{what} cannot be kept in {folder}: {nearest} is not a writable folder.")
+
+
+def chosen_stream(name: str | None, names: Sequence[str]) -> str:
+    """A stream's name as a user gave it, which may be left out where there is only one."""
+    if name is None and len(names) == 1:
+        return names[0]
+    if name is None or name not in names:
+        fault = "Name a stream." if name is None else f'There is no stream "{name}".'
+        raise AssaydError(f"{fault} {suggest(name or '', names)}", "unknown_stream")
+    return name
+
+
 def read_config(path: Path) -> Config:
     """Read and check a config file."""
     base = path.absolute().parent
@@ -208,12 +226,16 @@ def _typed(raw: object, modules: Mapping[str, str], place: str, base: Path) -> A
 
 
 def _refuse_reading_own_files(config: Config, path: Path) -> None:
-    written = [config.state, *(output.written() for output in config.outputs)]
+    own = [config.state, *(output.written() for output in config.outputs)]
+    own += [
+        folder
+        for each in config.streams
+        for folder in (getattr(each.lab, "folder", None), *each.folders.values())
+    ]
     for stream in config.streams:
-        watched = stream.source and stream.source.watched()
-        for folder in filter(None, [*written, *stream.folders.values()]):
-            if watched and folder.resolve().is_relative_to(watched.resolve()):
+        for folder in dict.fromkeys(filter(None, own)):
+            if stream.source and stream.source.watches(folder):
                 raise AssaydError(
-                    f'{path}: stream "{stream.name}" watches {watched}, and would take the files in {folder} '
-                    "for spectra. Keep the two folders apart."
+                    f'{path}: stream "{stream.name}" would take the files in {folder} for spectra. Move that '
+                    "folder out of the watched one, or add it to the source's `exclude`."
                 )

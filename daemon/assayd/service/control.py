@@ -43,8 +43,8 @@ class Control:
         """Take up the stored setup, and any change in the config since the last start."""
         stream, archive = self._stream, self._journal.archive
         plan = plan_start(stream.settings, self._state, archive)
-        for calibration in plan.from_config:
-            keep(calibration, None, self._state.calibrations, self._journal)
+        kept = {each.id: self._keep(each) for each in plan.from_config}
+        calibrations = {grade: kept.get(each.id, each) for grade, each in plan.calibrations.items()}
         for grade, fault in plan.faults.items():
             if grade in plan.calibrations:
                 message = f"{fault} The stream runs on the copy in the state folder."
@@ -61,7 +61,7 @@ class Control:
                 _log.warning("%s: the shadow calibration is dropped: %s", stream.name, error)
                 changes.append(Entry("shadow", setup.shadow_grade, setup.shadow, None))
                 setup = structs.replace(setup, shadow=None)
-        stream.in_use = InUse(setup, plan.calibrations, shadow)
+        stream.in_use = InUse(setup, calibrations, shadow)
         if setup != stored_setup(stream.name, archive):
             self._commit(stream.in_use, changes, Order("config", "read at the daemon's start"))
 
@@ -80,8 +80,7 @@ class Control:
         """Put a calibration in use from the next spectrum on. A learned one comes with its `update`."""
         if not force:
             self._verify(calibration)
-        keep(calibration, update, self._state.calibrations, self._journal)
-        self._swap(calibration, order, grade)
+        self._swap(self._keep(calibration, update), order, grade)
 
     def promote(self, order: Order, force: bool = False) -> None:
         """Activate the shadow calibration."""
@@ -104,7 +103,7 @@ class Control:
     ) -> None:
         """Run a calibration beside the active one, or with None end that."""
         if calibration:
-            keep(calibration, update, self._state.calibrations, self._journal)
+            calibration = self._keep(calibration, update)
         with self._stream.lock:
             in_use = self._stream.in_use
             grade = self._known(grade)
@@ -145,6 +144,9 @@ class Control:
             old, new = ("on" if each else "off" for each in (in_use.setup.maintenance, on))
             changed = structs.replace(in_use, setup=structs.replace(in_use.setup, maintenance=on))
             self._commit(changed, [Entry("maintenance", "", old, new)], order)
+
+    def _keep(self, calibration: Calibration, update: Update | None = None) -> Calibration:
+        return keep(calibration, update, self._state.calibrations, self._journal)
 
     def _known(self, grade: str | None) -> str:
         setup = self._stream.in_use.setup

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from assayd.errors import AssaydError
 from assayd.service import systemd
-from assayd.service.config import Config, Part
+from assayd.service.config import Config, Part, chosen_stream
 from assayd.service.control import Control
 from assayd.service.health import Conditions
 from assayd.service.journal import Journal, Record
@@ -20,7 +20,6 @@ from assayd.service.state import StateFolder
 from assayd.service.stream import Stream
 from assayd.service.web import Server
 from assayd.service.worker import Worker
-from assayd.settings import suggest
 
 TICK_SECONDS = 0.2
 HEARTBEAT_SECONDS = 1.0
@@ -57,12 +56,7 @@ class Daemon:
 
     def stream(self, name: str | None) -> Stream:
         """A stream by the name that a user gave, which may be left out where there is only one."""
-        if name is None and len(self.streams) == 1:
-            return next(iter(self.streams.values()))
-        if name not in self.streams:
-            fault = "Name a stream." if name is None else f'There is no stream "{name}".'
-            raise AssaydError(f"{fault} {suggest(name or '', self.streams)}", "unknown_stream")
-        return self.streams[name]
+        return self.streams[chosen_stream(name, list(self.streams))]
 
     def cursor(self, label: str) -> Cursor:
         """A durable output's place in the journal. Ask for it while the output is being opened."""
@@ -92,8 +86,8 @@ class Daemon:
             systemd.notify("READY=1")
             self._watch(stopped)
             systemd.notify("STOPPING=1")
+            self.conditions.set("stop", "failure", "stopped", "The daemon is stopping.", log=False)
             for stream in self.streams.values():
-                stream.conditions.set("stop", "failure", "stopped", "The daemon is stopping.")
                 self._report(stream)
         self.journal.note(None, "stop", "The daemon stopped.")
 
@@ -132,6 +126,9 @@ class Daemon:
 
     def _keep_house(self) -> None:
         self._housekeeper.stopping.wait(_HOUSEKEEPING_SECONDS)
+        if fault := self.journal.lasting_fault():
+            self.conditions.set("storage", "failure", fault.code, str(fault))
+            return
         for cursor in self.cursors:
             cursor.save()
         self.pruner.tidy()

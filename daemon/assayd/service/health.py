@@ -32,10 +32,10 @@ class Conditions:
         self._name = name
         self._standing: dict[str, Finding] = {}
 
-    def set(self, key: str, state: HealthState, code: str, message: str) -> None:
+    def set(self, key: str, state: HealthState, code: str, message: str, log: bool = True) -> None:
         """Raise or restate the condition `key`."""
         finding = (state, Reason(code, message))
-        if finding not in self.findings():
+        if log and finding not in self.findings():
             _log.log(logging.ERROR if state == "failure" else logging.WARNING, "%s: %s", self._name, message)
         self._standing[key] = finding
 

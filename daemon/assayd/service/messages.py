@@ -1,10 +1,11 @@
 """What enters a stream, and what the daemon publishes."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import UNSET, Struct, UnsetType
 
 from assayd.calibration.result import Diagnostics, Quality, Reason
+from assayd.service.lab.messages import LabStatus
 from assayd.spectra import Spectrum, Unreadable
 
 HealthState = Literal["normal", "failure", "function_check", "out_of_specification", "maintenance_required"]
@@ -86,7 +87,7 @@ class Status(Struct, frozen=True):
     maintenance: bool = False
     shadow: ShadowStatus | None = None
     counts: dict[str, int] = {}
-    lab: Any = None
+    lab: LabStatus | None = None
 
 
 class Overview(Struct, frozen=True):

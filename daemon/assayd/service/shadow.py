@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 
 from assayd.calibration import Calibration
 from assayd.calibration.result import Prediction
+from assayd.service.assessing import assess_safely
 from assayd.service.messages import ShadowStatus
 from assayd.spectra import Spectrum
 
@@ -20,7 +21,7 @@ class Shadow:
 
     def compare(self, spectra: list[Spectrum], published: list[Prediction]) -> None:
         """Take in some spectra, with what the active calibration said of them."""
-        predictions = self.calibration.assess_many(spectra)
+        predictions = assess_safely(self.calibration, spectra)
         for own, active in zip(predictions, published, strict=True):
             for name in own.values.keys() & active.values.keys():
                 new, old = own.values[name].value, active.values[name].value

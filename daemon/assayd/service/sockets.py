@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+from collections.abc import Mapping
 from pathlib import Path
 
 import zmq
@@ -91,7 +92,9 @@ def _read_keys(path: Path) -> tuple[bytes, bytes]:
 class Socket:
     """A socket in a context of its own, so that one peer's flood does not fill another's I/O thread."""
 
-    def __init__(self, kind: int, endpoint: Endpoint, options: dict[zmq.SocketOption, int | bytes]) -> None:
+    def __init__(
+        self, kind: int, endpoint: Endpoint, options: Mapping[zmq.SocketOption, int | bytes]
+    ) -> None:
         self.endpoint = endpoint
         self._context = zmq.Context()
         self.raw = self._context.socket(kind)

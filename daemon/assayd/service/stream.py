@@ -5,6 +5,7 @@ gets grouped commits, an overloaded one is held back, and neither delays another
 """
 
 import logging
+import math
 import threading
 import time
 from collections import Counter
@@ -17,10 +18,12 @@ from assayd.calibration import Calibration
 from assayd.calibration.result import Diagnostics, Prediction, Reason, Value, worst
 from assayd.errors import AssaydError
 from assayd.service import clock
+from assayd.service.assessing import assess_safely
 from assayd.service.conditioning import Memory, condition, unconditioned
 from assayd.service.config import StreamSettings
 from assayd.service.health import CODES, Conditions, Finding, summary
 from assayd.service.journal import Journal, Record
+from assayd.service.lab.messages import LabStatus
 from assayd.service.messages import Arrival, PublishedValue, Result, Status
 from assayd.service.setup import Setup, targets_of
 from assayd.service.shadow import Shadow
@@ -30,6 +33,10 @@ from assayd.spectra import Spectrum
 _MAINTENANCE = Reason("maintenance", "The stream is under maintenance.")
 _COLLECTED = Reason("no_calibration", "The stream has no calibration, so spectra are only collected.")
 _FILTERED = Reason("filter_uncertain", "The filter's window holds an uncertain result.")
+_NONE_YET = Reason("no_spectrum_yet", "No fresh spectrum has come since the start.")
+_ONLY_LATE = Reason(
+    "only_late", "Spectra have come, but measured long before. If they were fresh, check the sender's clock."
+)
 _encode = msgspec.json.Encoder().encode
 _log = logging.getLogger(__name__)
 
@@ -67,8 +74,9 @@ class Stream:
         self.counts = Counter(dict.fromkeys(("good", "uncertain", "bad", "late", "missed", "resent"), 0))
         self.seconds = 0.0  # spent predicting and committing
         self.busy_since: float | None = None
-        self.lab: object = None  # shown as it is in the status
+        self.lab: LabStatus | None = None
         self.latest: Latest | None = None
+        self._late_at = -math.inf
         self.sequence = next((stored.sequence for stored in journal.archive.latest(self.name)), 0)
         self._journal, self._publish, self._shared_conditions = journal, publish, shared_conditions
         self._memories: dict[str, Memory] = {}
@@ -108,6 +116,8 @@ class Stream:
             live = next((record for record in reversed(records) if not record.result.late), None)
             if live:
                 self.latest = Latest(live.result, live.spectrum, began)
+            elif records:
+                self._late_at = began
             self.conditions.clear("process")
             self._publish(records)
             self._account(records, alarms, began)
@@ -134,7 +144,7 @@ class Stream:
             else:
                 predictions[index] = Prediction("", "uncertain", (_COLLECTED,), {}, Diagnostics())
         for grade, spectra in sound.items():
-            assessed = self.in_use.calibrations[grade].assess_many(list(spectra.values()))
+            assessed = assess_safely(self.in_use.calibrations[grade], list(spectra.values()))
             predictions.update(zip(spectra, assessed, strict=True))
         return [predictions[index] for index in range(len(arrivals))]
 
@@ -261,12 +271,14 @@ class Stream:
         )
 
     def _live_findings(self, latest: Latest | None, age: float | None) -> list[Finding]:
-        if latest is None or age is None:
-            return [("failure", Reason("no_spectrum_yet", "No fresh spectrum has come since the start."))]
-        if age > self.settings.timeout:
-            return [
-                ("failure", Reason("timeout", f"No fresh spectrum for over {self.settings.timeout:g} s."))
+        timeout = self.settings.timeout
+        if latest is None or age is None or age > timeout:
+            reasons = [
+                Reason("timeout", f"No fresh spectrum for over {timeout:g} s.") if latest else _NONE_YET
             ]
+            if time.monotonic() - self._late_at < timeout:
+                reasons.append(_ONLY_LATE)
+            return [("failure", reason) for reason in reasons]
         if latest.result.quality == "bad":
             return [("failure", reason) for reason in latest.result.reasons]
         return [

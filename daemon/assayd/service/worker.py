@@ -32,11 +32,12 @@ class Worker:
         """Begin stepping."""
         self._thread.start()
 
-    def stop(self) -> None:
-        """Let the present step finish, and take no other."""
+    def stop(self) -> bool:
+        """Let the present step finish, and take no other. False if it hangs."""
         self.stopping.set()
         if self._thread.is_alive():
             self._thread.join(_STOP_SECONDS)
+        return not self._thread.is_alive()
 
     def _run(self) -> None:
         while not self.stopping.is_set():

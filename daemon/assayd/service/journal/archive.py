@@ -97,6 +97,21 @@ class Archive:
             yield from (stored for stored in page if stored.sequence > after and stored.position <= end)
             page = self.after(stream, page[-1].sequence) if stream else self.following(page[-1].position)
 
+    def targets(self, stream: str | None = None) -> list[str]:
+        """The targets that one stream or any has results for, those of the last results first."""
+        streams = [stream] if stream else self._distinct("stream", "results", "1")
+        last = [name for each in streams for stored in self.latest(each) for name in stored.result.values]
+        ever = [name for each in streams for name in self._distinct("target", "points", "stream = ?", each)]
+        return list(dict.fromkeys(last + ever))
+
+    def _distinct(self, column: str, table: str, condition: str, *parameters: object) -> list[str]:
+        """Hop along an index; SELECT DISTINCT may read all of it."""
+        found = [""]
+        statement = f"SELECT min({column}) FROM {table} WHERE {condition} AND {column} > ?"
+        while following := self.query(statement, (*parameters, found[-1]))[0][0]:
+            found.append(following)
+        return found[1:]
+
     def spectrum(self, position: int) -> Spectrum | None:
         """The spectrum behind a result, unless it was unreadable or has been pruned."""
         rows = self.query(
@@ -123,7 +138,7 @@ class Archive:
     def events(self, stream: str | None = None, limit: int = 100) -> list[Event]:
         """The last events of one stream and the daemon itself, or of all; newest first."""
         rows = self.query(
-            "SELECT * FROM events WHERE ? IS NULL OR stream IS NULL OR stream = ? ORDER BY number DESC LIMIT ?",
+            "SELECT * FROM events WHERE ? IS NULL OR coalesce(stream = ?, 1) ORDER BY number DESC LIMIT ?",
             (stream, stream, limit),
         )
         return [Event(number, clock.text(at), *rest) for number, at, *rest in rows]

@@ -5,6 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 from assayd.errors import AssaydError
+from assayd.service.lab import tables as lab
 
 APPLICATION_ID = int.from_bytes(b"asyd")
 VERSION = 1
@@ -19,7 +20,8 @@ CREATE INDEX results_by_time ON results (stream, measured_at);
 CREATE INDEX results_by_id ON results (stream, id) WHERE id IS NOT NULL;
 
 -- Spectra as they came. An axis is stored at the position of one spectrum and shared by later ones.
-CREATE TABLE spectra (position INTEGER PRIMARY KEY, axis INTEGER, axis_unit TEXT, kind TEXT, data BLOB NOT NULL);
+CREATE TABLE spectra (
+    position INTEGER PRIMARY KEY, axis INTEGER, axis_unit TEXT, kind TEXT, data BLOB NOT NULL);
 CREATE TABLE axes (position INTEGER PRIMARY KEY, data BLOB NOT NULL);
 CREATE TABLE pins (position INTEGER PRIMARY KEY);
 
@@ -60,8 +62,8 @@ def create(path: Path) -> None:
         leftover.unlink(missing_ok=True)
     with closing(sqlite3.connect(draft)) as database:
         database.executescript(
-            f"BEGIN; {TABLES} PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION};"
-            "COMMIT; PRAGMA journal_mode = WAL;"
+            f"BEGIN; {TABLES} {lab.TABLES} PRAGMA application_id = {APPLICATION_ID};"
+            f"PRAGMA user_version = {VERSION}; COMMIT; PRAGMA journal_mode = WAL;"
         )
     draft.replace(path)
 

@@ -1,5 +1,6 @@
 """The journal's one writing connection."""
 
+import os
 import sqlite3
 import threading
 from collections import deque
@@ -60,6 +61,15 @@ class Journal:
             )
         except sqlite3.Error as error:
             raise schema.explained(path, error) from None
+        self._file = path.stat()
+
+    def lasting_fault(self) -> AssaydError | None:
+        """Why nothing more will be written in this run, if that is so."""
+        if not (self._damage or (self.path.exists() and os.path.samestat(self.path.stat(), self._file))):
+            # SQLite would go on writing to a file that nobody can open again.
+            message = f"The journal {self.path} was deleted, moved or replaced. Restart the daemon."
+            self._damage = AssaydError(message, "journal_damaged")
+        return self._damage
 
     def close(self) -> None:
         """Write the last events and close."""

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -10,12 +11,13 @@ from msgspec import Struct
 
 from assayd.errors import AssaydError
 from assayd.service import result_table
-from assayd.service.config import Config, OutputSettings
+from assayd.service.config import Config, OutputSettings, require_writable
 from assayd.service.daemon import Daemon
 from assayd.service.journal import Stored
 from assayd.service.worker import Worker
 
 _PAUSE_SECONDS = 0.25
+_LAST_SECONDS = 5.0
 
 
 class Settings(OutputSettings, frozen=True, tag="csv"):
@@ -24,11 +26,7 @@ class Settings(OutputSettings, frozen=True, tag="csv"):
     path: Path
 
     def check(self, config: Config, targets: Mapping[str, Mapping[str, str]], running: bool) -> list[str]:
-        nearest = next(folder for folder in (self.path, *self.path.parents) if folder.exists())
-        if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-            raise AssaydError(
-                f"Results cannot be written to {self.path}: {nearest} is not a writable folder."
-            )
+        require_writable(self.path, "Results")
         return [str(self.path / f"{name}-YYYY-MM-DD.csv") for name in targets]
 
     def open(self, daemon: Daemon, label: str) -> "DailyFiles":
@@ -61,10 +59,11 @@ class DailyFiles:
         self._worker.start()
 
     def stop(self) -> None:
-        """Write one more batch, and end. Any rest is written after the next start."""
-        self._worker.stop()
+        """Catch up for a few seconds, and end. Any rest is written after the next start."""
+        ended, deadline = self._worker.stop(), time.monotonic() + _LAST_SECONDS
         with suppress(AssaydError):
-            self._step()
+            while ended and self._cursor.behind and time.monotonic() < deadline:
+                self._step()
 
     def _step(self) -> None:
         try:

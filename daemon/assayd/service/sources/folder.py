@@ -2,7 +2,6 @@
 
 import os
 import queue
-import stat
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,48 +10,51 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
-from msgspec import Meta
+from msgspec import Meta, structs
 
 from assayd.errors import AssaydError
 from assayd.service import clock
 from assayd.service.config import SourceSettings
-from assayd.service.control import MISFITS
 from assayd.service.daemon import Daemon
 from assayd.service.messages import Arrival
+from assayd.service.sources.folder_access import content
+from assayd.service.sources.folder_events import Notice
 from assayd.service.sources.folder_files import (
     Entry,
     Mark,
     News,
     Stamp,
-    decode_mark,
     digest_of,
     examine,
     stamp_of,
 )
-from assayd.service.sources.folder_watch import Backlog, Notice, Patterns, Watcher
+from assayd.service.sources.folder_ledger import Ledger
+from assayd.service.sources.folder_patterns import Patterns
+from assayd.service.sources.folder_watch import LATE_SECONDS, Backlog, Watcher
 from assayd.service.stream import Stream
 from assayd.service.worker import Worker
-from assayd.spectra import MAX_FILE_BYTES, ReadOptions, Spectrum, Unreadable
+from assayd.spectra import ReadOptions, Spectrum, Unreadable
 
-LATE_SECONDS = 5.0  # files that have queued for this long become backlog, so that the newest goes first
 _OPEN_FILE_SETTLES = 5
 _OPEN_LINE_SECONDS = 60.0
 _MAX_NOTICES = 100_000  # beyond this events are dropped, and scans find the files
 _FILES_PER_BATCH = 64
 _BATCH_SECONDS = 0.01
 _ROWS_PER_COMMIT = 500
+_TABLE_PAUSE_SECONDS = 0.05
 
 
 class Settings(SourceSettings, frozen=True, tag="folder"):
     """A source of type "folder". The keys from `column` on settle how an ambiguous file is read."""
 
     path: Path
-    include: list[str] | str = []
-    exclude: list[str] | str = []
+    include: tuple[str, ...] | str = ()
+    exclude: tuple[str, ...] | str = ()
     recursive: bool = True
     existing: Literal["predict", "skip"] = "predict"
     settle: Annotated[float, Meta(gt=0, le=3600)] = 2.0
     events: bool = True
+    max_file_mb: Annotated[float, Meta(gt=0, le=500)] = 128.0
     column: str | int | None = None
     block: str | int | None = None
     axis_unit: Literal["nm", "cm-1", "raman_cm-1"] | None = None
@@ -71,8 +73,11 @@ class Settings(SourceSettings, frozen=True, tag="folder"):
     def open(self, daemon: Daemon, stream: Stream) -> "Folder":
         return Folder(self, daemon, stream)
 
-    def watched(self) -> Path | None:
-        return self.path if self.recursive and not self.include else None
+    def watches(self, folder: Path) -> bool:
+        inner, watched = folder.resolve(), self.path.resolve()
+        if inner == watched or not (self.recursive and inner.is_relative_to(watched)):
+            return inner == watched
+        return Patterns([], self.exclude).reaches(f"{inner.relative_to(watched).as_posix()}/")
 
 
 @dataclass(slots=True)
@@ -111,18 +116,11 @@ class Folder:
             self._first_start = time.time_ns() if settings.existing == "skip" else 0
             daemon.journal.remember(self._started_key, self._first_start)
         self._scanned = False
-        include, exclude = (
-            [each] if isinstance(each, str) else each for each in (settings.include, settings.exclude)
-        )
+        self._last_table = ""
+        self._ledger = Ledger(settings.path, stream.name, daemon.archive)
+        patterns = Patterns(settings.include, settings.exclude)
         self._watcher = Watcher(
-            settings.path,
-            settings.recursive,
-            settings.events,
-            Patterns(include, exclude),
-            stream.conditions,
-            self._tell,
-            lambda name: name in self._pending or name in self._backlog,
-            lambda name, stamp: self._mark(name).stamp == stamp,
+            settings.path, settings.recursive, settings.events, patterns, stream.conditions, self
         )
         self._worker = Worker(f"source of {stream.name}", self._step, stream.conditions)
 
@@ -138,12 +136,20 @@ class Folder:
         self._watcher.stop()
         self._worker.stop()
 
-    def _tell(self, notice: Notice | Backlog) -> None:
-        if isinstance(notice, Backlog) or self._notices.qsize() + len(self._pending) < _MAX_NOTICES:
-            self._notices.put(notice)
+    def tell(self, news: Notice | Backlog) -> None:
+        """Take news from the watcher's threads."""
+        if isinstance(news, Backlog) or self._notices.qsize() + len(self._pending) < _MAX_NOTICES:
+            self._notices.put(news)
+        else:
+            self._watcher.scan_soon()
 
-    def _mark(self, name: str) -> Mark:
-        return decode_mark(self._journal.archive.mark(self._stream.name, os.fsencode(name)))
+    def in_hand(self, name: str) -> bool:
+        """Whether a file is going to be looked at anyway."""
+        return name in self._pending or name in self._backlog
+
+    def is_done(self, name: str, stamp: Stamp) -> bool:
+        """Whether a file has had all its results, and has not been touched since."""
+        return self._ledger.mark(name).stamp == stamp
 
     def _step(self) -> None:
         self._take_notices()
@@ -152,11 +158,14 @@ class Folder:
             self._look(name, self._pending[name], batch)
             if time.monotonic() - now > _BATCH_SECONDS:
                 break
+        live = sum(not arrival.late for arrival in batch.arrivals)
         self._commit(batch)
-        if self._first_start and self._scanned and not self._backlog:
-            if not any(pending.late for pending in self._pending.values()):
-                self._journal.remember(self._started_key, 0)
-                self._first_start = 0
+        if forgotten := self._ledger.sweep(live):
+            self._stream.process([], dict.fromkeys(forgotten))
+        skipping = self._first_start and self._scanned and not self._backlog
+        if skipping and not any(pending.late for pending in self._pending.values()):
+            self._journal.remember(self._started_key, 0)
+            self._first_start = 0
 
     def _take_notices(self) -> None:
         """Wait until a file is due or there is news, and take all the news."""
@@ -174,6 +183,12 @@ class Folder:
         elif notice:
             now = time.monotonic()
             self._backlog.pop(notice.name, None)
+            if notice.renamed_from:
+                # The next file under the old name must come after this one, which needs that name's mark.
+                unread = self._pending.pop(notice.renamed_from, None)
+                self._stream.conditions.clear(f"file/{notice.renamed_from}")
+                if unread and unread.renamed_from:
+                    notice = structs.replace(notice, renamed_from=unread.renamed_from)
             # A file that keeps changing is still looked at now and then: it may be a growing table.
             pending = self._pending.setdefault(notice.name, _Pending(now + self._settings.settle, now))
             pending.changed, pending.late, pending.stamp = now, False, None
@@ -182,7 +197,9 @@ class Folder:
             if notice.writer == "finished":
                 pending.due = min(pending.due, now)
                 pending.renamed_from = notice.renamed_from or pending.renamed_from
-            elif notice.writer == "unknown":
+            elif notice.name == self._last_table:
+                pending.due = min(pending.due, now + _TABLE_PAUSE_SECONDS)
+            if notice.writer == "unknown":
                 with suppress(OSError):
                     pending.stamp = stamp_of((self._settings.path / notice.name).stat())
 
@@ -208,7 +225,7 @@ class Folder:
         """Read a file, hand in what is ready of it, and set when to look again if that was not all."""
         path, settle, now = self._settings.path / name, self._settings.settle, time.monotonic()
         try:
-            content = _content(path)
+            data, stamp, steady = content(path, self._settings.max_file_mb * 1e6)
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
             batch.finished.append(name)
             return
@@ -218,7 +235,6 @@ class Folder:
                 message = f"{path} cannot be opened: {error.strerror}. It is tried again until it can."
                 self._stream.conditions.set(f"file/{name}", "maintenance_required", "file_locked", message)
             return
-        data, stamp, steady = content
         if not steady or pending.stamp not in (None, stamp):
             pending.changed = now
         pending.stamp = stamp
@@ -228,31 +244,36 @@ class Folder:
         if pending.writer == "writing" and not news.complete:
             patience = max(settle, _OPEN_LINE_SECONDS) if news.mid_line else settle * _OPEN_FILE_SETTLES
         closed = pending.writer == "finished" or (pending.late and time.time() - stamp[1] / 1e9 > settle)
+        closed |= news.table or data is None  # a table's whole rows are final, whatever its writer does next
         ready = now - pending.changed >= patience or (steady and closed and news.complete)
-        late = pending.late or now - pending.changed > patience + 2 * LATE_SECONDS
+        late = pending.late or now - pending.changed > patience + LATE_SECONDS
+        if news.table:
+            self._last_table = name
         self._hand_in(name, news, len(news.entries) if ready else news.sure, stamp, late, batch)
         if ready:
             batch.marks[os.fsencode(name)] = news.mark.encode()
             batch.finished.append(name)
+            self._watcher.follow(name, stamp)
         else:
             pending.due = min(pending.changed + patience, now + settle)
 
     def _news(self, name: str, pending: _Pending, data: bytes | None, stamp: Stamp, batch: _Batch) -> News:
         shown = _shown(name)
-        mark = self._mark(name)
+        mark, limit = self._ledger.mark(name, batch.marks), self._settings.max_file_mb
+        skip = self._first_start and pending.late and mark == Mark() and not self._came_later(stamp)
         if data is None:
-            message = f"{shown} has {stamp[0]:,} bytes, and the limit is {MAX_FILE_BYTES:,}."
+            message = f"{shown} has {stamp[0]:,} bytes, and the source's max_file_mb is {limit:g}."
             entry = Unreadable(shown.rpartition("/")[2], "too_large", message)
-            again = mark.unreadable and mark.size > MAX_FILE_BYTES
+            again = skip or (mark.unreadable and limit * 1e6 < mark.size <= stamp[0])
             return News([] if again else [(entry, b"")], 0, True, Mark(stamp, stamp[0], unreadable=True))
-        if self._first_start and pending.late and mark == Mark() and not self._came_later(stamp):
+        if skip:
             return News([], 0, True, Mark(stamp, len(data), digest_of(data), skipped=True))
         if pending.renamed_from:
             # A file that has had its results does not get them again for a new name.
-            key = os.fsencode(pending.renamed_from)
-            before = decode_mark(batch.marks[key]) if key in batch.marks else self._mark(pending.renamed_from)
+            before = self._ledger.mark(pending.renamed_from, batch.marks)
             if before.begins(data):
-                mark, batch.marks[key] = before, None
+                mark, batch.marks[os.fsencode(pending.renamed_from)] = before, None
+                batch.marks[os.fsencode(name)] = structs.replace(before, stamp=None).encode()
         return examine(data, shown, stamp, mark, self._options, self._fits)
 
     def _came_later(self, stamp: Stamp) -> bool:
@@ -260,13 +281,15 @@ class Folder:
 
     def _fits(self, spectrum: Spectrum) -> bool:
         """Whether a spectrum covers the axis. One that does not may be the start of a longer file."""
-        calibration = self._stream.calibration
-        return not calibration or not any(
-            each.code in MISFITS for each in calibration.assess(spectrum).reasons
-        )
+        try:
+            if calibration := self._stream.calibration:
+                calibration.align(spectrum)
+        except AssaydError:
+            return False
+        return True
 
     def _hand_in(self, name: str, news: News, count: int, stamp: Stamp, late: bool, batch: _Batch) -> None:
-        rows = news.earlier_rows
+        rows = news.earlier.rows
         for start in range(0, count, _ROWS_PER_COMMIT):
             if start:
                 self._commit(batch)
@@ -275,7 +298,7 @@ class Folder:
                 Arrival(entry, _measured_at(entry, stamp), late, file=_shown(name)) for entry, _ in chunk
             ]
             rows += b"".join(digest for _, digest in chunk)
-            batch.marks[os.fsencode(name)] = Mark(rows=rows).encode()
+            batch.marks[os.fsencode(name)] = structs.replace(news.earlier, rows=rows).encode()
 
     def _commit(self, batch: _Batch) -> None:
         if batch.marks:
@@ -284,17 +307,6 @@ class Folder:
             del self._pending[name]
             self._stream.conditions.clear(f"file/{name}")
         batch.arrivals, batch.marks, batch.finished = [], {}, []
-
-
-def _content(path: Path) -> tuple[bytes | None, Stamp, bool]:
-    """A file's bytes (None if too many), its stamp, and whether it stayed the same while it was read."""
-    status = path.stat()
-    if not stat.S_ISREG(status.st_mode):  # reading a named pipe would never end
-        raise FileNotFoundError
-    if status.st_size > MAX_FILE_BYTES:
-        return None, stamp_of(status), True
-    data = path.read_bytes()
-    return data, stamp_of(status), stamp_of(path.stat()) == stamp_of(status)
 
 
 def _shown(name: str) -> str:

@@ -16,20 +16,24 @@ from assayd.spectra import Reading, ReadOptions, Spectrum, Unreadable, read_byte
 Entry = Spectrum | Unreadable
 Stamp = tuple[int, int, int]
 _DIGEST_BYTES = 12
+_SMALL_TABLE_BYTES = 2**17
+_HEAD_LINES = 40  # enough for a title, the header and a few rows
 _log = logging.getLogger(__name__)
 
 
 class Mark(Struct, frozen=True, omit_defaults=True):
     """What has been handed in from a file.
 
-    `stamp`, `size` and `digest` are those of the content that was finished with; while a table is only
-    partly handed in, they are empty. `rows` joins the digests of the spectra that have their results.
+    `size` and `digest` are those of the last content that was finished with, and `stamp` too unless more
+    is under way. `rows` joins the digests of the spectra that have their results. If that content was a
+    whole table, the first `table_rows` of them are its rows.
     """
 
     stamp: Stamp | None = None
     size: int = 0
     digest: bytes = b""
     rows: bytes = b""
+    table_rows: int = 0
     unreadable: bool = False
     skipped: bool = False
 
@@ -64,15 +68,16 @@ class News(Struct, frozen=True):
     """A file's entries that have no result yet, each with its digest, in the file's order.
 
     The first `sure` of them cannot change any more, even if the writer goes on. `complete` says that the
-    file is evidently whole. `mark` is for when all have been handed in, and `earlier_rows` for before.
+    file is evidently whole. `mark` is for when all have been handed in, and `earlier` for before.
     """
 
     entries: list[tuple[Entry, bytes]]
     sure: int
     complete: bool
     mark: Mark
-    earlier_rows: bytes = b""
+    earlier: Mark = Mark()
     mid_line: bool = False
+    table: bool = False
 
 
 def examine(
@@ -82,21 +87,23 @@ def examine(
     finished = Mark(stamp, len(data), digest_of(data), mark.rows)
     if finished.digest == mark.digest:
         return News([], 0, True, structs.replace(mark, stamp=stamp))
-    reading = _read(data, name, options)
+    grown = mark.begins(data)
+    appended = _appended_rows(data, name, mark, options) if grown else None
+    reading = appended or read_or_explain(data, name, options)
     if isinstance(reading, Unreadable):
         # A writer that stalls again and again has still made only one bad file.
-        entries: list[tuple[Entry, bytes]] = [] if mark.unreadable and mark.begins(data) else [(reading, b"")]
-        return News(entries, 0, False, structs.replace(finished, unreadable=True), mark.rows)
+        entries: list[tuple[Entry, bytes]] = [] if mark.unreadable and grown else [(reading, b"")]
+        return News(entries, 0, False, structs.replace(finished, unreadable=True), mark)
 
     earlier = mark.rows
-    if mark.skipped and mark.begins(data):
-        skipped = _read(data[: mark.size], name, options)
+    if mark.skipped and grown:
+        skipped = read_or_explain(data[: mark.size], name, options)
         earlier = b"" if isinstance(skipped, Unreadable) else b"".join(_digests(skipped, name))
+    unread = earlier[: mark.table_rows * _DIGEST_BYTES] if appended else b""
     digests = _digests(reading, name)
-    several = reading.table or len(digests) > 1
-    known = Counter(
-        earlier[at : at + _DIGEST_BYTES] for at in range(0, len(earlier), _DIGEST_BYTES) if several
-    )
+    # A file of one spectrum that is written again is a new measurement, even with the same values.
+    starts = range(len(unread), len(earlier), _DIGEST_BYTES) if grown or reading.table or digests[1:] else ()
+    known = Counter(earlier[at : at + _DIGEST_BYTES] for at in starts)
     entries = []
     for entry, digest in zip(reading.entries, digests, strict=True):
         known[digest] -= 1
@@ -108,15 +115,53 @@ def examine(
     sure = 0
     if reading.table and fitting and entries:
         sure = len(entries) - (not ends_well and entries[-1][0] is reading.entries[-1])
-    # A table that is being written again from its start has lost no rows for good.
-    finished = structs.replace(finished, rows=b"".join(digests) if entries else earlier)
-    return News(entries, sure, ends_well and fitting, finished, earlier, mid_line=not reading.whole)
+    rows = unread + b"".join(digests)
+    if entries or rows == earlier:
+        table_rows = len(rows) // _DIGEST_BYTES if reading.table and reading.whole else 0
+        finished = structs.replace(finished, rows=rows, table_rows=table_rows)
+    else:  # a table that is being written again from its start has lost no rows for good
+        finished = structs.replace(finished, rows=earlier)
+    before = Mark(None, mark.size, mark.digest, earlier, mark.table_rows)
+    return News(entries, sure, ends_well and fitting, finished, before, not reading.whole, reading.table)
 
 
-def _read(data: bytes, name: str, options: ReadOptions) -> Reading | Unreadable:
+def _appended_rows(data: bytes, name: str, mark: Mark, options: ReadOptions) -> Reading | None:
+    """The rows after a large table's marked content, read behind its first lines alone; None if in doubt."""
+    if not mark.table_rows or mark.size < _SMALL_TABLE_BYTES:
+        return None
+    end = 0
+    for _ in range(_HEAD_LINES):
+        end = data.find(b"\n", end, mark.size) + 1 or mark.size
+    end += data[end : end + 1] == b"\0" and end % 2  # the second byte of a UTF-16 newline
+    head, joined = (
+        read_or_explain(part, name, options) for part in (data[:end], data[:end] + data[mark.size :])
+    )
+    if isinstance(head, Unreadable) or isinstance(joined, Unreadable) or not (head.entries and joined.table):
+        return None
+    count, base = len(head.entries), PurePosixPath(name).name
+    if not mark.rows.startswith(b"".join(_digests(joined, name)[:count])):
+        return None
+    rows: list[Entry] = []
+    for number, entry in enumerate(joined.entries[count:], 1):
+        if isinstance(entry, Unreadable):  # its message would name the wrong line
+            return None
+        nameless = entry.id == f"{base}#{count + number}"
+        rows.append(structs.replace(entry, id=f"{base}#{mark.table_rows + number}") if nameless else entry)
+    return structs.replace(joined, entries=rows)
+
+
+def read_or_explain(data: bytes, name: str, options: ReadOptions) -> Reading | Unreadable:
+    """A file's spectra, or why it is unreadable. A sound file without a sample, a background say, has none."""
     try:
         return read_bytes(data, name, options)
+    except MemoryError:
+        return Unreadable(
+            PurePosixPath(name).name, "too_large", f"There is not enough memory to read {name}."
+        )
     except AssaydError as error:
+        if error.code == "no_spectrum":
+            _log.info("%s: %s", "a file is passed over", error)
+            return Reading("", [])
         return Unreadable(PurePosixPath(name).name, error.code, str(error))
     except Exception as error:  # one strange file must not stop its stream for good
         _log.exception("a reader failed")

@@ -1,95 +1,49 @@
-"""Noticing files. Scans are the truth; the system's events only make it quick."""
+"""Noticing files: by events at once, by a glance every second, and for certain by a scan of everything."""
 
-import fnmatch
+import heapq
 import os
-import re
-import sys
+import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Protocol
 
 from msgspec import Struct
-from watchdog import events
-from watchdog.observers import Observer
-from watchdog.observers.api import BaseObserver
 
 from assayd.errors import AssaydError
 from assayd.service.health import Conditions
+from assayd.service.sources.folder_events import Listener, Notice
 from assayd.service.sources.folder_files import Stamp, stamp_of
+from assayd.service.sources.folder_patterns import Patterns
 from assayd.service.worker import Worker
 
-# What lies beside spectra: hidden and lock files, files under a temporary name, logs and documents.
-IGNORED_NAMES = (".*", "~*", "*~", "tmp" + "[a-z0-9_]" * 8, "thumbs.db", "$recycle.bin")
-IGNORED_ENDINGS = (
-    *(".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", ".swp", ".bak"),
-    *(".lock", ".lck", ".lok", ".pid", ".log", "_log.txt", ".ini", ".cfg"),
-    *(".pdf", ".png", ".jpg", ".jpeg", ".bmp", ".htm", ".html", ".doc", ".docx", ".lnk"),
-)
-POLL_SECONDS = 1.0
-# A scan is followed by a rest this many times as long as its work, so that a large folder stays cheap.
-_REST, _REST_WITHOUT_EVENTS = 300, 10
-
-
-class Notice(Struct, frozen=True):
-    """News of a file: its writer is at work, has finished, or is unknown."""
-
-    name: str
-    writer: Literal["writing", "finished", "unknown"]
-    renamed_from: str | None = None
+LATE_SECONDS = 5.0  # a file that has waited for this long is catch-up
+_POLL_SECONDS = 0.5
+_FOLLOWED = 16  # a glance takes in this many of the latest files, and of the latest subfolders
+# Each is followed by a rest this many times as long as its work, so that a large folder stays cheap.
+_SCAN_REST, _GLANCE_REST = 400, 10
+_MIN_SCAN_REST_SECONDS = 2.0
 
 
 class Backlog(Struct, frozen=True):
-    """The files that came while the folder was not being watched, oldest first."""
+    """Files that came while they could not be noticed, oldest first."""
 
     names: list[str]
 
 
-class Patterns:
-    """Which files are spectra. A pattern matches a file's name, or its path from the watched folder."""
+class Taker(Protocol):
+    """Whoever reads the files. Names are paths from the watched folder, with forward slashes."""
 
-    def __init__(self, include: Sequence[str], exclude: Sequence[str]) -> None:
-        wanted = [pattern.lower() for pattern in include]
-        self._endings = tuple(
-            end for end in IGNORED_ENDINGS if not any(each.endswith(end) for each in wanted)
-        )
-        self._include = _any_of(include or ["*"])
-        self._exclude = _any_of([*IGNORED_NAMES, *exclude])
+    def tell(self, news: Notice | Backlog) -> None: ...
 
-    def excludes(self, name: str) -> bool:
-        """Whether a file or a subfolder is left out, whatever the folders above it are."""
-        return bool(self._exclude(name) or self._exclude(name.rpartition("/")[2]))
+    def in_hand(self, name: str) -> bool: ...
 
-    def includes(self, name: str) -> bool:
-        """Whether a file is taken, whatever the folders above it are."""
-        if name.lower().endswith(self._endings) or self.excludes(name):
-            return False
-        return bool(self._include(name) or self._include(name.rpartition("/")[2]))
-
-    def admits(self, name: str) -> bool:
-        """Whether a scan would come to a file and take it."""
-        folders = (name[: slash.start()] for slash in re.finditer("/", name))
-        return self.includes(name) and not any(map(self.excludes, folders))
+    def is_done(self, name: str, stamp: Stamp) -> bool: ...
 
 
-def _any_of(patterns: Sequence[str]) -> Callable[[str], object]:
-    expressions = (fnmatch.translate(pattern.replace("\\", "/").strip("/")) for pattern in patterns)
-    return re.compile("|".join(expressions), re.IGNORECASE).match
-
-
-def _observer() -> BaseObserver:
-    if sys.platform != "linux":
-        return Observer(timeout=0.1)  # Windows gathers events for this long
-    from watchdog.observers.inotify import InotifyObserver
-    from watchdog.observers.inotify_move_event_grouper import InotifyMoveEventGrouper
-
-    # A file that is moved away holds up all later events for this long, half a second by default.
-    InotifyMoveEventGrouper.delay = 0.005
-    return InotifyObserver(generate_full_events=True)  # which tells a rename from outside from a new file
-
-
-class Watcher(events.FileSystemEventHandler):
-    """Tells of each file that may have changed, by its path from the folder with forward slashes."""
+class Watcher:
+    """Tells a taker of each file that may have changed."""
 
     def __init__(
         self,
@@ -98,132 +52,154 @@ class Watcher(events.FileSystemEventHandler):
         use_events: bool,
         patterns: Patterns,
         conditions: Conditions,
-        tell: Callable[[Notice | Backlog], None],
-        in_hand: Callable[[str], bool],
-        is_done: Callable[[str, Stamp], bool],
+        taker: Taker,
     ) -> None:
         self._folder, self._recursive, self._use_events = folder, recursive, use_events
-        self._patterns, self._conditions = patterns, conditions
-        self._tell, self._in_hand, self._is_done = tell, in_hand, is_done
-        self._root = str(folder)
-        self._observer: BaseObserver | None = None
+        self._patterns, self._conditions, self._taker = patterns, conditions, taker
+        self._listener = Listener(self._pass_on, self.scan_soon)
         self._identity: tuple[int, int] | None = None
-        self._done: set[int] = set()  # hashes of names with stamps, which spare the journal most questions
+        self._done: dict[int, int] = {}  # the hashes of names and stamps, which spare the journal questions
+        self._folders: dict[str, int] = {}  # when each was last modified; "" is the watched one
+        self._latest_folders: list[str] = []
+        self._latest_files: dict[str, Stamp] = {}
         self._unwatched_until: int | None = time.time_ns()
-        self._modified = 0
-        self._heard_at = self._polled_at = self._next_scan = 0.0
-        self._worker = Worker(f"watch of {folder}", self._step, conditions)
+        self._polled_at = self._scanned_at = self._next_scan = self._next_glance = 0.0
+        self._scan_wanted = False
+        self._attached = threading.Event()
+        self._name = f"watch of {folder}"
+        self._worker = Worker(self._name, self._step, conditions)
 
     def start(self) -> None:
-        """Begin watching."""
+        """Begin watching. A share that does not answer delays this by a second at most."""
         self._worker.start()
+        self._attached.wait(1.0)
 
     def stop(self) -> None:
         """End watching."""
         self._worker.stop()
-        self._detach()
+        self._listener.detach()
 
-    def on_any_event(self, event: events.FileSystemEvent) -> None:
-        """Pass an event on. This runs on watchdog's thread, which any exception would end."""
-        self._heard_at = time.monotonic()
-        source, destination = self._name(event.src_path), self._name(event.dest_path)
-        if event.event_type == "moved":
-            notice = Notice(destination, "finished", source or None)
-        elif event.event_type == "closed":
-            notice = Notice(source, "finished")
-        else:
-            # Only Linux reports a close, and it reports a change of attributes apart from a write.
-            closes = sys.platform == "linux" and event.event_type == "modified"
-            notice = Notice(source, "writing" if closes else "unknown")
-        if notice.name and not event.is_directory and self._patterns.admits(notice.name):
-            self._tell(notice)
+    def scan_soon(self) -> None:
+        """Make up for notices that were lost."""
+        self._scan_wanted = True
 
-    def _name(self, path: str | bytes) -> str:
-        return os.fsdecode(path)[len(self._root) :].replace(os.sep, "/").lstrip("/")
+    def follow(self, name: str, stamp: Stamp) -> None:
+        """Keep an eye on a file that was just read: it is the likeliest to grow or be written again."""
+        self._latest_files.pop(name, None)
+        self._latest_files[name] = stamp
+        if len(self._latest_files) > _FOLLOWED:
+            del self._latest_files[next(iter(self._latest_files))]
+
+    def _pass_on(self, notice: Notice) -> None:
+        if self._patterns.admits(notice.name):
+            self._taker.tell(notice)
 
     def _step(self) -> None:
         try:
-            status = self._folder.stat()
-            if (status.st_dev, status.st_ino) != self._identity or self._observer_has_ended():
-                self._attach((status.st_dev, status.st_ino))
-            unheard = status.st_mtime_ns != self._modified and self._heard_at < self._polled_at
-            self._modified, self._polled_at = status.st_mtime_ns, time.monotonic()
-            if unheard or self._polled_at >= self._next_scan:
+            self._attach()
+            quiet = self._listener.heard_at < self._polled_at
+            self._polled_at = time.monotonic()
+            if not self._unwatched_until and self._polled_at >= self._next_glance:
+                self._glance(quiet)
+            if self._scan_wanted or self._polled_at >= self._next_scan:
                 self._scan()
         except OSError as error:
-            self._detach()
-            self._unwatched_until = time.time_ns()
-            raise AssaydError(
-                f"The folder {self._folder} cannot be read: {error.strerror}.", "folder"
-            ) from None
-        self._conditions.clear(f"watch of {self._folder}")
-        self._worker.stopping.wait(POLL_SECONDS)
+            self._listener.detach()
+            self._identity, self._unwatched_until = None, time.time_ns()
+            self._attached.set()
+            message = f"The folder {self._folder} cannot be read: {error.strerror}."
+            raise AssaydError(message, "folder") from None
+        self._conditions.clear(self._name)
+        self._worker.stopping.wait(_POLL_SECONDS)
 
-    def _observer_has_ended(self) -> bool:
-        # A folder that is deleted and made again often gets the same inode, but its watch has ended.
-        return bool(self._observer) and not all(each.is_alive() for each in self._observer.emitters)  # type: ignore[union-attr]
+    def _attach(self) -> None:
+        """Listen again if the folder is another than it was: made anew, or mounted."""
+        status = self._folder.stat()
+        if (status.st_dev, status.st_ino) != self._identity or self._listener.has_ended:
+            self._listener.detach()
+            if self._unwatched_until is None:
+                self._unwatched_until = time.time_ns() - int((time.monotonic() - self._polled_at + 0.1) * 1e9)
+            self._identity, self._scan_wanted = (status.st_dev, status.st_ino), True
+            if self._use_events:
+                self._listener.attach(self._folder, self._recursive)
+        self._attached.set()
 
-    def _attach(self, identity: tuple[int, int]) -> None:
-        self._detach()
-        if self._unwatched_until is None:
-            self._unwatched_until = time.time_ns() - int((time.monotonic() - self._polled_at + 0.1) * 1e9)
-        self._identity, self._next_scan = identity, 0.0
-        if not self._use_events:
-            return
-        kinds = [
-            events.FileCreatedEvent,
-            events.FileModifiedEvent,
-            events.FileMovedEvent,
-            events.FileClosedEvent,
-        ]
-        self._root = str(self._folder.resolve())
-        try:
-            self._observer = _observer()
-            self._observer.schedule(self, self._root, recursive=self._recursive, event_filter=kinds)
-            self._observer.start()
-        except OSError:  # the system gives no events here, or has no watches left; scans still find all
-            self._detach()
-            self._identity = identity
-
-    def _detach(self) -> None:
-        if self._observer:
-            self._observer.stop()
-        self._observer = self._identity = None
+    def _glance(self, quiet: bool) -> None:
+        """Look where a change is likeliest. While events come, only note how the folders stand."""
+        began, found = time.thread_time(), list[tuple[str, Stamp]]()
+        for prefix in self._latest_folders:
+            with suppress(OSError):
+                modified = (self._folder / prefix).stat().st_mtime_ns
+                if quiet and modified != self._folders[prefix]:
+                    found += self._files(prefix, only_new=True)
+                self._folders[prefix] = modified
+        if found or len(self._folders) <= _FOLLOWED:
+            self._choose_folders()
+        for name, before in self._latest_files.copy().items() if quiet else ():
+            with suppress(OSError):
+                if (stamp := stamp_of((self._folder / name).stat())) != before:
+                    found.append((name, stamp))
+        for _, name in sorted((stamp[1], name) for name, stamp in found if self._is_news(name, stamp)):
+            self._taker.tell(Notice(name, "unknown"))
+        self._next_glance = time.monotonic() + (time.thread_time() - began) * _GLANCE_REST
 
     def _scan(self) -> None:
-        began, done, new, old = time.thread_time(), set(), [], []
-        for name, stamp in self._files(self._root, ""):
-            key = hash((name, stamp))
-            if key in self._done or (not self._in_hand(name) and self._is_done(name, stamp)):
-                done.add(key)
-            elif not self._in_hand(name):
-                waited = (
-                    self._unwatched_until and not self._unwatched_until <= max(stamp[1:]) <= time.time_ns()
-                )
+        began, cutoff = time.thread_time(), self._unwatched_until
+        if not cutoff and time.monotonic() - self._scanned_at > LATE_SECONDS:
+            cutoff = time.time_ns() - int(LATE_SECONDS * 1e9)
+        self._scan_wanted, self._folders = False, {}
+        new, old, present = list[tuple[int, str]](), list[tuple[int, str]](), set()
+        for name, stamp in self._files(""):
+            present.add(hash(name))
+            if self._is_news(name, stamp):
+                waited = cutoff and not cutoff <= max(stamp[1:]) <= time.time_ns()
                 (old if waited else new).append((stamp[1], name))
             if self._worker.stopping.is_set():
                 return
-        if self._unwatched_until:
-            self._tell(Backlog([name for _, name in sorted(old)]))
+        for gone in self._done.keys() - present:
+            del self._done[gone]
+        if cutoff:
+            self._taker.tell(Backlog([name for _, name in sorted(old)]))
         for _, name in sorted(new):
-            self._tell(Notice(name, "unknown"))
-        self._done, self._unwatched_until = done, None
-        rest = _REST_WITHOUT_EVENTS if self._heard_at < self._polled_at and new else _REST
-        self._next_scan = time.monotonic() + (time.thread_time() - began) * rest
+            self._taker.tell(Notice(name, "unknown"))
+        self._choose_folders()
+        self._unwatched_until, self._scanned_at = None, time.monotonic()
+        self._next_scan = self._scanned_at + max(
+            (time.thread_time() - began) * _SCAN_REST, _MIN_SCAN_REST_SECONDS
+        )
 
-    def _files(self, folder: str, prefix: str) -> Iterator[tuple[str, Stamp]]:
+    def _choose_folders(self) -> None:
+        latest = heapq.nlargest(_FOLLOWED, self._folders, key=self._folders.__getitem__)
+        # Tomorrow's subfolder appears in one of the folders above today's.
+        above = (prefix[: at + 1] for prefix in latest for at, mark in enumerate(prefix) if mark == "/")
+        self._latest_folders = [each for each in dict.fromkeys(("", *above)) if each in self._folders]
+
+    def _is_news(self, name: str, stamp: Stamp) -> bool:
+        if self._done.get(hash(name)) == hash(stamp) or self._taker.in_hand(name):
+            return False
+        if done := self._taker.is_done(name, stamp):
+            self._done[hash(name)] = hash(stamp)
+        return not done
+
+    def _files(self, prefix: str, only_new: bool = False) -> Iterator[tuple[str, Stamp]]:
+        """The files in and under a folder; or only those whose names, or whose folders' names, are new."""
+        folder = self._folder / prefix
+        self._folders[prefix] = folder.stat().st_mtime_ns
         with os.scandir(folder) as entries:
             for entry in entries:
                 name = prefix + entry.name
+                if only_new and (hash(name) in self._done or f"{name}/" in self._folders):
+                    continue
                 try:
                     if entry.is_file():
                         if self._patterns.includes(name):
-                            yield name, stamp_of(entry.stat())
+                            # On Windows a listing has the size that a file had when it was last closed.
+                            yield name, stamp_of(entry.stat() if os.name == "posix" else Path(entry).stat())
                     elif (
                         self._recursive
                         and entry.is_dir(follow_symlinks=False)
                         and not self._patterns.excludes(name)
                     ):
-                        yield from self._files(entry.path, name + "/")
-                except OSError:  # it has gone, or is a subfolder that is closed to us, such as lost+found
+                        yield from self._files(f"{name}/", only_new)
+                except OSError:  # it has gone, or is a subfolder that is closed to us
                     continue

@@ -20,6 +20,7 @@ from assayd.spectra.align import spectrum_from
 MAX_MESSAGE_BYTES = 4 * 2**20
 Label = Annotated[str, Meta(max_length=500)]
 Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+Seconds = Annotated[float, Meta(ge=0, lt=1e11)]  # since 1970
 _ABSENT = msgspec.Raw(b"null")
 
 
@@ -36,7 +37,7 @@ class _Header(_Names, frozen=True):
     axis_unit: Label | None = None
     kind: Label | None = None
     grade: Label | int | None = None
-    measured_at: Label | None = None
+    measured_at: Label | Seconds | None = None
     dtype: Literal["<f4", "<f8"] | None = None
 
 
@@ -107,7 +108,7 @@ def _arrival(header: _Header, payload: Sequence[bytes], now: int, timeout: float
             )
         if len(payload[0]) % np.dtype(header.dtype).itemsize:
             raise AssaydError(
-                f'The second frame has {len(payload[0])} bytes: not a whole number of "{header.dtype}" values.',
+                f'The second frame\'s {len(payload[0])} bytes are not all "{header.dtype}" values.',
                 "unreadable",
             )
         values = np.frombuffer(payload[0], header.dtype).astype(np.float64)
@@ -116,7 +117,9 @@ def _arrival(header: _Header, payload: Sequence[bytes], now: int, timeout: float
     else:
         values = np.array(header.values, dtype=np.float64)
     measured_at = now
-    if header.measured_at:
+    if isinstance(header.measured_at, float):
+        measured_at = round(header.measured_at * 1000)
+    elif header.measured_at:
         try:
             measured_at = clock.milliseconds(datetime.fromisoformat(header.measured_at))
         except ValueError:

@@ -1,19 +1,21 @@
 """Spectra from a ZeroMQ PULL or SUB socket."""
 
-import hashlib
 import time
+from contextlib import suppress
 from typing import Literal
 
 import zmq
 from msgspec import structs
 from zmq.utils.monitor import recv_monitor_message
 
+from assayd.errors import AssaydError
 from assayd.service import clock
 from assayd.service.config import SourceSettings
 from assayd.service.daemon import Daemon
 from assayd.service.messages import Arrival
 from assayd.service.sockets import Curve, Endpoint, Socket
 from assayd.service.sources.message import MAX_MESSAGE_BYTES, decode_message, too_large
+from assayd.service.sources.numbering import Numbering
 from assayd.service.stream import Stream
 from assayd.service.worker import Worker
 from assayd.spectra import Unreadable
@@ -22,12 +24,11 @@ from assayd.spectra import Unreadable
 # before it allocates anything. Their product bounds the memory that a peer can take.
 MAX_FRAME_BYTES = 3 * MAX_MESSAGE_BYTES
 _HELD = 16
-RESEND_WINDOW = 100_000
 _BATCH = 256
 _STALL_SECONDS = 5.0
+_LAST_SECONDS = 2.0
 _IDLE_MILLISECONDS = 250
 _NO_WAIT = int(zmq.NOBLOCK)
-_LAST_NUMBER = b"\0last"  # no file's name, should the stream's source change
 
 
 class Settings(SourceSettings, frozen=True, tag="zmq"):
@@ -58,7 +59,7 @@ class Receiver:
     """Takes no message while it holds uncommitted ones, which is what pushes back on a sender."""
 
     def __init__(self, settings: Settings, daemon: Daemon, stream: Stream) -> None:
-        self._stream, self._journal = stream, daemon.journal
+        self._stream = stream
         self._topic_frames = int(settings.socket == "sub")
         options: dict[zmq.SocketOption, int | bytes] = {zmq.MAXMSGSIZE: MAX_FRAME_BYTES, zmq.RCVHWM: _HELD}
         if settings.socket == "sub":
@@ -72,9 +73,7 @@ class Receiver:
         self._poller.register(self._monitor, zmq.POLLIN)
         self._dropped_at: float | None = None
         self._held: list[Arrival] = []
-        self._marks: dict[bytes, bytes | None] = {}
-        last = daemon.archive.mark(stream.name, _LAST_NUMBER)
-        self._last_number = None if last is None else int(last)
+        self._numbering = Numbering(stream, daemon.journal)
         self._progressed_at = time.monotonic()
         self._catching_up = False
         self._worker = Worker(f"source of {stream.name}", self._step, stream.conditions)
@@ -86,10 +85,12 @@ class Receiver:
 
     def stop(self) -> None:
         """Commit what has already been received, and close."""
-        self._worker.stop()
-        deadline = time.monotonic() + 2.0
-        while time.monotonic() < deadline and not self._held and self._socket.raw.poll(10):
-            self._step()
+        if not self._worker.stop():
+            return  # its thread still has the socket
+        deadline = time.monotonic() + _LAST_SECONDS
+        with suppress(AssaydError):
+            while time.monotonic() < deadline and (self._held or self._socket.raw.poll(10)):
+                self._step()
         self._socket.raw.disable_monitor()
         self._monitor.close(0)
         self._socket.close()
@@ -106,8 +107,8 @@ class Receiver:
         if self._held:
             if self._catching_up:
                 self._held = [structs.replace(arrival, late=True) for arrival in self._held]
-            self._stream.process(self._held, self._marks)
-            self._held, self._marks = [], {}
+            self._stream.process(self._held, self._numbering.marks)
+            self._held, self._numbering.marks = [], {}
         self._catching_up &= not drained
         self._progressed_at = time.monotonic()
 
@@ -125,32 +126,13 @@ class Receiver:
             frames = [frame.bytes]
             while frame.more:
                 frame = socket.recv(copy=False)
-                frames.append(frame.bytes)
+                frames.append(frame.bytes if len(frames) < 3 else b"")  # more make it unreadable anyway
             arrival, number = decode_message(frames[self._topic_frames :], self._stream.settings.timeout)
-            if number is None or self._is_new(number, frames):
+            if number is None or self._numbering.is_new(number, b"".join(frames[self._topic_frames :])):
                 self._held.append(arrival)
             if (size := size + sum(map(len, frames))) > MAX_MESSAGE_BYTES:
                 break
         return False
-
-    def _is_new(self, number: int, frames: list[bytes]) -> bool:
-        """Count a gap, or find a resend: a number seen before, on the same message.
-
-        A sender that restarts uses its numbers again, but on other messages.
-        """
-        key = b"\0%d" % (number % RESEND_WINDOW)
-        digest = hashlib.sha256(b"".join(frames[self._topic_frames :])).digest()[:12]
-        if digest == (self._marks.get(key) or self._journal.archive.mark(self._stream.name, key)):
-            self._stream.counts["resent"] += 1
-            return False
-        if self._last_number is not None and (missed := number - self._last_number - 1) > 0:
-            self._stream.counts["missed"] += missed
-            self._journal.note(
-                self._stream.name, "gap", f"{missed} messages before number {number} did not come."
-            )
-        self._last_number = number
-        self._marks |= {key: digest, _LAST_NUMBER: b"%d" % number}
-        return True
 
     def _follow_connection(self, drained: bool) -> None:
         """Connect again after an oversized frame, the one disconnection that ZeroMQ does not retry."""
