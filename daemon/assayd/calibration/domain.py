@@ -13,13 +13,15 @@ from assayd.calibration.folds import Folds
 
 _MOST_AXES = 20
 _TAIL = 0.995  # the share of in-domain spectra that each limit is meant to pass
-_PAIRS_AT_ONCE = 2_000_000
+_PAIRS_AT_ONCE = 500_000
+MOST_LANDMARKS = 3000
 
 
 class Domain(Struct, frozen=True, forbid_unknown_fields=True):
     """A principal component model of the training rows, whose `scores` have unit variance.
 
-    `limits` are those of T2, Q and the squared distance to the nearest row's scores.
+    Of a large set, `scores` holds only landmarks that cover it. `limits` are those of T2, Q and the squared
+    distance to the nearest row's scores.
     """
 
     mean: Vector
@@ -64,16 +66,46 @@ class Gauge:
         return fractions
 
 
+def _leading_axes(centred: Matrix, count: int, noise: float) -> tuple[Matrix, Vector]:
+    """Up to `count` principal axes that stand above the noise, and the variance along each; at least one."""
+    wide = len(centred) < centred.shape[1]
+    if wide:  # the rows' inner products are several times quicker, and precise enough above the noise
+        squares, vectors = np.linalg.eigh(centred @ centred.T)
+        axes, variances = vectors.T[::-1], squares[::-1] / len(centred)
+    else:
+        axes, variances = principal_axes(centred)
+    count = max(int(np.count_nonzero(variances[:count] > max(noise, 1e-12 * variances[0]))), 1)
+    axes = np.linalg.qr((axes[:count] @ centred).T).Q.T if wide else axes[:count]
+    return axes.copy(), variances[:count].clip(min=noise)
+
+
+def _landmarks(scores: Matrix) -> Matrix:
+    """At most `MOST_LANDMARKS` rows: an even sample, and then by turns the rows farthest from those so far.
+
+    So a spectrum's check takes the same time for any size of library, and rare kinds of sample stay known.
+    """
+    if len(scores) <= MOST_LANDMARKS:
+        return scores
+    chosen = [np.random.default_rng(0).permutation(len(scores))[: MOST_LANDMARKS // 2]]
+    lengths, nearest = np.vecdot(scores, scores), np.full(len(scores), np.inf)
+    for _ in range(15):
+        added = -2 * scores[chosen[-1]].T
+        for at in range(0, len(scores), 500):
+            own = nearest[at : at + 500]
+            np.minimum(own, (scores[at : at + 500] @ added + lengths[chosen[-1]]).min(axis=1), out=own)
+        chosen.append(np.argsort(nearest + lengths)[-(MOST_LANDMARKS // 30) :])
+    return scores[np.unique(np.concatenate(chosen))]
+
+
 def _fit(spectra: Matrix, count: int, noise: float) -> Domain:
     mean = spectra.mean(axis=0)
     centred = spectra - mean
-    axes, variances = principal_axes(centred)
-    count = max(int(np.count_nonzero(variances[:count] > noise)), 1)
-    deviations = np.sqrt(variances[:count].clip(min=noise))
-    return Domain(mean, axes[:count].copy(), deviations, centred @ axes[:count].T / deviations, (1, 1, 1))
+    axes, variances = _leading_axes(centred, count, noise)
+    deviations = np.sqrt(variances)
+    return Domain(mean, axes, deviations, _landmarks(centred @ axes.T / deviations), (1, 1, 1))
 
 
-def _limit(distances: Vector) -> float:
+def tail_limit(distances: Vector) -> float:
     """The greater of the observed tail quantile and that of a log-normal fitted to the upper half.
 
     The fit reaches past what a small set has shown; the observed one covers heavier tails. A few wild
@@ -100,6 +132,6 @@ def fit_domain(spectra: Matrix, folds: Folds, rounding: Matrix) -> tuple[Domain,
     measures = np.full((rows, 3), np.nan)
     for fitted, held in folds:
         measures[held] = Gauge(_fit(spectra[fitted], len(whole.axes), floor / channels))(spectra[held])
-    t2, q, neighbor = map(_limit, measures[np.isfinite(measures[:, 0])].T)
+    t2, q, neighbor = map(tail_limit, measures[np.isfinite(measures[:, 0])].T)
     limits = max(t2, len(whole.axes)), max(q, floor), max(neighbor, 0.25)
     return replace(whole, limits=limits), measures / limits

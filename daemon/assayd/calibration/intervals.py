@@ -17,7 +17,9 @@ def widening(novelty: float) -> float:
 def half_width(residuals: Vector, novelty: Vector) -> float:
     """The half-width at the centre of the domain with which the intervals hold on held-out rows."""
     known = np.isfinite(residuals) & np.isfinite(novelty)
-    scores = np.sort(np.abs(residuals[known]) / [widening(value) for value in novelty[known]])
+    scores = np.sort(
+        np.abs(residuals[known]) / np.array([widening(value) for value in novelty[known].tolist()])
+    )
     count = len(scores)
     rank = math.ceil((count + 1) * COVERAGE)
     if rank <= count:

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from assayd.arrays import Matrix, Vector
 from assayd.calibration.definition import Definition, Member, Rows, Target
-from assayd.calibration.domain import fit_domain
+from assayd.calibration.domain import Domain, fit_domain
+from assayd.calibration.encoding import encode, fingerprint
 from assayd.calibration.folds import make_folds
 from assayd.calibration.intervals import half_width
 from assayd.calibration.raw import RawLimits
@@ -17,7 +18,7 @@ from assayd.calibration.steps import Chain
 _ROUNDING = 2e-4  # of a raw spectrum's spread: about what printing four decimals does, with a margin
 
 
-def _rounding(chain: Chain, spectra: Matrix) -> Matrix:
+def rounding(chain: Chain, spectra: Matrix) -> Matrix:
     """What rounding noise in some raw spectra becomes after preprocessing."""
     spectra = spectra[:: max(len(spectra) // 16, 1)]
     used = spectra[:, chain.used]
@@ -42,28 +43,34 @@ def define(
     Also returns each row's held-out domain fractions by target, (rows, targets, 3); NaN where unknown.
     """
     names = list(units)
-    chains = [Chain(member.steps, axis) for member in members]
     fractions = np.full((len(rows.ids), len(names), 3), np.nan)
-    judged: set[str] = set()
+    judged: set[tuple[str, str]] = set()
+    fitted: dict[tuple[str, bytes], tuple[Domain, Matrix]] = {}
     completed = []
-    for member, chain in zip(members, chains, strict=True):
-        domain = None
-        if unjudged := [names.index(name) for name in member.targets if name not in judged]:
-            known = np.flatnonzero(
-                np.isfinite(rows.references[:, list(map(names.index, member.targets))]).all(axis=1)
-            )
-            own = rows.take(known)
-            domain, held_out = fit_domain(
-                chain(own.spectra), make_folds(own.groups, folds, seed), _rounding(chain, own.spectra)
-            )
-            fractions[np.ix_(known, unjudged)] = held_out[:, None]
-            judged.update(member.targets)
+    for member in members:
+        # A fault may show after one member's steps alone, so every chain of a blend has its domain.
+        steps = member.steps if member.domain_steps is None else member.domain_steps
+        view = fingerprint(encode(steps)[0])
+        if judged.issuperset((view, name) for name in member.targets):
+            completed.append(replace(member, domain=None))
+            continue
+        judged.update((view, name) for name in member.targets)
+        columns = np.array([names.index(name) for name in member.targets])
+        known = np.flatnonzero(np.isfinite(rows.references[:, columns]).all(axis=1))
+        if (key := (view, known.tobytes())) not in fitted:
+            own, chain = rows.take(known), Chain(steps, axis)
+            own_folds = make_folds(own.groups, folds, seed)
+            fitted[key] = fit_domain(chain(own.spectra), own_folds, rounding(chain, own.spectra))
+        domain, held_out = fitted[key]
+        cells = np.ix_(known, columns)
+        fractions[cells] = np.fmax(fractions[cells], held_out[:, None])
         completed.append(replace(member, domain=domain))
     targets = []
     for at, name in enumerate(names):
         lowest, highest = float(np.nanmin(rows.references[:, at])), float(np.nanmax(rows.references[:, at]))
         half = half_width(rows.residuals[:, at], fractions[:, at].max(axis=1))
         targets.append(Target(name, units[name], lowest, highest, max(half, 1e-6 * (highest - lowest))))
-    raw_limits = RawLimits.of(rows.spectra[:, channels_in_use(chains)])
+    used = channels_in_use([Chain(member.steps, axis) for member in members])
+    raw_limits = RawLimits.of(rows.spectra[:, used])
     mean = rows.spectra.mean(axis=0)
     return Definition(axis, axis_unit, kind, mean, raw_limits, tuple(targets), tuple(completed)), fractions

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from msgspec import Struct
 
-from assayd.arrays import Indices, Matrix, Vector
+from assayd.arrays import Matrix, Vector
 from assayd.calibration.result import Reason
 
 _SHORTEST_PLATEAU = 4
@@ -21,9 +21,9 @@ def level_and_spread(spectra: Matrix) -> tuple[Vector, Vector]:
     return level, np.sqrt(np.vecdot(centred, centred) / spectra.shape[1])
 
 
-def _repeats(spectra: Matrix) -> Indices:
-    counts: Indices = np.add.reduce(spectra[:, 1:] == spectra[:, :-1], axis=1)
-    return counts
+def _has_run(spectrum: Vector, length: int) -> bool:
+    """Whether `length` neighbouring values are equal; a search in bytes is the quickest way to tell."""
+    return b"\x01" * (length - 1) in (spectrum[1:] == spectrum[:-1]).tobytes()
 
 
 def _level_runs(spectrum: Vector) -> list[tuple[int, int, bool]]:
@@ -62,9 +62,7 @@ class RawLimits(Struct, frozen=True, forbid_unknown_fields=True):
         typical = float(np.median(spread))
         level_margin = max(0.5 * np.ptp(level), 0.05 * typical)
         spread_margin = max(0.5 * np.ptp(spread), 0.05 * typical)
-        runs = [
-            run for row in spectra[_repeats(spectra) >= _SHORTEST_PLATEAU - 1] for run in _level_runs(row)
-        ]
+        runs = [run for row in spectra if _has_run(row, _SHORTEST_PLATEAU) for run in _level_runs(row)]
         return cls(
             (float(level.min() - level_margin), float(level.max() + level_margin)),
             (float(max(spread.min() - spread_margin, spread.min() / 3)), float(spread.max() + spread_margin)),
@@ -76,16 +74,15 @@ class RawLimits(Struct, frozen=True, forbid_unknown_fields=True):
         """By row, the faults that make a spectrum bad and the doubts that make it uncertain."""
         faults, doubts = {}, {}
         levels, spreads = level_and_spread(spectra)
-        summaries = zip(levels.tolist(), spreads.tolist(), _repeats(spectra).tolist(), strict=True)
-        for row, (level, spread, repeats) in enumerate(summaries):
-            if fault := self._fault(spectra[row], axis, level, spread, repeats):
+        for row, (level, spread) in enumerate(zip(levels.tolist(), spreads.tolist(), strict=True)):
+            if fault := self._fault(spectra[row], axis, level, spread):
                 faults[row] = fault
             elif not (self.level[0] <= level <= self.level[1] and self.spread[0] <= spread <= self.spread[1]):
                 doubts[row] = [
                     Reason(
                         f"raw_{name}",
-                        f"The raw spectrum's {name} is {value:.4g}, outside the usual {low:.4g} to {high:.4g}. "
-                        "Check the probe, the lamp and the reference.",
+                        f"The raw spectrum's {name} is {value:.4g}, outside the usual "
+                        f"{low:.4g} to {high:.4g}. Check the probe, the lamp and the reference.",
                     )
                     for name, value, (low, high) in (
                         ("level", level, self.level),
@@ -95,9 +92,7 @@ class RawLimits(Struct, frozen=True, forbid_unknown_fields=True):
                 ]
         return faults, doubts
 
-    def _fault(
-        self, spectrum: Vector, axis: Vector, level: float, spread: float, repeats: int
-    ) -> Reason | None:
+    def _fault(self, spectrum: Vector, axis: Vector, level: float, spread: float) -> Reason | None:
         if not math.isfinite(spread):
             place = axis[np.abs(spectrum).argmax()]  # argmax finds a NaN first
             return Reason(
@@ -105,7 +100,7 @@ class RawLimits(Struct, frozen=True, forbid_unknown_fields=True):
             )
         if len(spectrum) > 1 and (is_flat(level, spread) or spread < 1e-3 * self.spread[0]):
             return Reason("flat", f"The spectrum is flat at {level:.4g}. Check the lamp and the light path.")
-        if repeats < _SHORTEST_PLATEAU - 1:
+        if not _has_run(spectrum, min(self.plateau, self.stretch)):
             return None
         for start, length, top in _level_runs(spectrum):
             if length >= (self.plateau if top else self.stretch):

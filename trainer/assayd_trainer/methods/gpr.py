@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Meta
 from scipy.linalg.lapack import dpotrf, dpotri
 from scipy.optimize import minimize
+from sklearn.utils.extmath import randomized_svd
 
 from assayd.arrays import Indices, Matrix, Vector
 from assayd.calibration.factors import principal_axes
@@ -18,7 +19,7 @@ from assayd_trainer.methods.pls import fit_pls
 MOST_SCORES = 80
 TUNING_ROWS = 700  # the likelihood costs the cube of this; the model itself is fitted on every row
 _PLS_SCORES = 15
-_BASIS_ROWS = 4000
+_BASIS_ROWS = 3000
 _EVALUATIONS = 40
 _MOST_BEND = 4.0
 _LEAST_NOISE = 1e-10
@@ -108,7 +109,7 @@ class Evidence:
         sensitivity *= np.exp(-apart)
         apart += 1
         sensitivity *= apart
-        by_score = (np.vecdot(sensitivity @ points, points, axis=0) - sensitivity.sum(axis=1) @ points**2) / 6
+        by_score = (np.vecdot(points.T @ sensitivity, points.T) - sensitivity.sum(axis=1) @ points**2) / 6
         (above, jacobian_above), (below, jacobian_below) = (
             self._warped(bend + 1e-4),
             self._warped(bend - 1e-4),
@@ -127,6 +128,17 @@ def _distinct_rows(scores: Matrix, references: Vector) -> Indices:
     twin = np.where(np.tril(same, -1), apart, np.inf).min(axis=1)
     distinct = np.flatnonzero(twin >= np.where(same, np.inf, apart).min(axis=1))
     return distinct if len(distinct) >= 10 else np.arange(len(scores))
+
+
+def leading_axes(centred: Matrix, count: int) -> tuple[Matrix, Vector]:
+    """The first `count` of `principal_axes`; from a large matrix by a seeded sketch (Halko et al. 2011)."""
+    if min(centred.shape) <= 2.5 * count:
+        axes, variances = principal_axes(centred)
+        return axes[:count], variances[:count]
+    _, lengths, axes = randomized_svd(
+        centred, count, n_oversamples=30, n_iter=2, power_iteration_normalizer="LU", random_state=0
+    )
+    return axes, lengths**2 / len(centred)
 
 
 def _even_sample(rows: int, most: int) -> Indices:
@@ -186,8 +198,8 @@ class GPR(Method):
         if self.scores == "pls":
             projection = fit_pls(spectra, references, self.components or _PLS_SCORES).rotations.T
             if projection.size:
-                return mean, projection, 1 / np.vecdot(projection, projection, axis=0)
-        axes, variances = principal_axes(spectra - mean)
-        count = np.count_nonzero(variances[: self.components or MOST_SCORES] > 1e-12 * variances[0])
+                return mean, projection, 1 / np.vecdot(projection.T, projection.T)
+        axes, variances = leading_axes(spectra - mean, self.components or MOST_SCORES)
+        count = np.count_nonzero(variances > 1e-12 * variances[0])
         variances = variances[:count] if count else np.ones(1)
         return mean, axes[: len(variances)].T / np.sqrt(variances), variances
