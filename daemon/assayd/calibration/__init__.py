@@ -1,4 +1,4 @@
-"""Calibrations: preprocessing, models, the checks on each result, and the folder that holds them."""
+"""Calibrations: steps, models, the checks on each result, and the folder that holds them."""
 
 from assayd.calibration.folder import read_calibration, write_calibration
 from assayd.calibration.result import Diagnostics, Prediction, Quality, Reason, Value

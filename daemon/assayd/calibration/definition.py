@@ -41,8 +41,8 @@ class Member(_Stored, frozen=True):
     """Steps and a model that predict some of the targets; a column that `targets` names "" is not used.
 
     The model sees only `channels` of the preprocessed spectrum, if given. The domain sees all of them,
-    and each target is judged by the first of its members that has one. Where `steps` would hide a
-    fault from the domain, as a transfer's map can, it sees the spectrum through `domain_steps` instead.
+    and each target is judged by the worst of its members' domains. Where `steps` would hide a fault
+    from the domain, as a transfer's map can, it sees the spectrum through `domain_steps` instead.
     """
 
     steps: tuple[AnyStep, ...]

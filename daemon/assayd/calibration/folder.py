@@ -5,7 +5,9 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Mapping
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,14 +18,21 @@ import numpy as np
 from assayd.arrays import Matrix
 from assayd.calibration.coefficients import coefficient_table
 from assayd.calibration.definition import Definition, Rows
-from assayd.calibration.encoding import Arrays, decode, encode, fingerprint
-from assayd.calibration.runtime import ID_LENGTH, Calibration
+from assayd.calibration.encoding import Arrays, decode, encode
+from assayd.calibration.runtime import Calibration, identify
 from assayd.errors import AssaydError
 
 FORMAT_VERSION = 1
+MAX_MANIFEST_BYTES = 16 * 2**20
+MAX_FILE_BYTES = 4 * 2**30
 _MANIFEST = "calibration.json"
 _OWN_FILES = {_MANIFEST, "arrays.npz", "rows.npz", "coefficients.csv", "recipe.toml", "report.html"}
 _CHECK_ROWS = 3
+# What a file that passes its checksum can still raise, if it was not written by `write_calibration`.
+_MALFORMED = (
+    ValueError, LookupError, TypeError, AttributeError, AssertionError, ArithmeticError, RecursionError,
+    EOFError, MemoryError, zipfile.BadZipFile, msgspec.MsgspecError,
+)  # fmt: skip
 
 
 class _SelfCheck(msgspec.Struct):
@@ -73,6 +82,7 @@ def write_calibration(
     draft.mkdir(parents=True)
     try:
         _fill(draft, calibration)
+        read_calibration(draft)  # what cannot be loaded must not replace what can
         for name, text in (documents or {}).items():
             (draft / name).write_text(text, encoding="utf-8")
         for path in draft.iterdir():
@@ -94,9 +104,14 @@ def write_calibration(
             os.close(descriptor)
 
 
+def _answers(calibration: Calibration, spectra: Matrix) -> Matrix:
+    with np.errstate(all="ignore"):
+        return calibration.evaluate(spectra)[0]
+
+
 def _fill(folder: Path, calibration: Calibration) -> None:
     spectra = calibration.rows.spectra[np.linspace(0, len(calibration.rows.ids) - 1, _CHECK_ROWS).astype(int)]
-    check = _SelfCheck(spectra, calibration.evaluate(spectra)[0])
+    check = _SelfCheck(spectra, _answers(calibration, spectra))
     plain, arrays, files = encode({"definition": calibration.definition, "self_check": check})
     np.savez(folder / "arrays.npz", allow_pickle=False, **arrays)
     plain_rows, row_arrays, _ = encode(calibration.rows)
@@ -108,7 +123,7 @@ def _fill(folder: Path, calibration: Calibration) -> None:
         (folder / name).write_bytes(content)
     manifest = {
         "format_version": FORMAT_VERSION,
-        "id": fingerprint(plain["definition"])[:ID_LENGTH],
+        "id": identify(plain["definition"]),
         "metrics": calibration.metrics,
         "provenance": calibration.provenance,
         "checksums": {path.name: _checksum(path) for path in sorted(folder.iterdir())},
@@ -118,41 +133,63 @@ def _fill(folder: Path, calibration: Calibration) -> None:
 
 
 def _read_arrays(path: Path) -> Arrays:
-    with np.load(path, allow_pickle=False) as archive:
-        return dict(archive)
+    with zipfile.ZipFile(path) as archive:
+        if sum(entry.file_size for entry in archive.infolist()) > MAX_FILE_BYTES:
+            raise ValueError(f"{path.name} unpacks to more than {MAX_FILE_BYTES // 2**20} MiB")
+    with np.load(path, allow_pickle=False) as arrays:
+        return dict(arrays)
 
 
-def _verify(folder: Path, name: str, checksum: str) -> Path:
+def _existing(folder: Path, name: str, most: int) -> Path:
     path = folder / Path(name).name
     if not path.is_file():
         raise _damaged(folder, f"{name} is missing")
+    if path.stat().st_size > most:
+        raise AssaydError(
+            f"The calibration {folder} is too large: {name} exceeds the limit of {most // 2**20} MiB. "
+            "Train with fewer rows or channels.",
+            "too_large",
+        )
+    return path
+
+
+def _verify(folder: Path, name: str, checksum: str) -> Path:
+    path = _existing(folder, name, MAX_FILE_BYTES)
     if _checksum(path) != checksum:
         raise _damaged(folder, f"{name} does not match its checksum")
     return path
 
 
+@contextmanager
+def _refusing(folder: Path, name: str) -> Iterator[None]:
+    """Turn what goes wrong in reading into a message that names the folder."""
+    try:
+        yield
+    except AssaydError as error:
+        if str(folder) in str(error):
+            raise
+        raise AssaydError(f"The calibration {folder} cannot be used: {error}", error.code) from error
+    except OSError as error:
+        raise AssaydError(
+            f"The calibration {folder} cannot be read: {error.filename or name}: {error.strerror}.",
+            "calibration_unreadable",
+        ) from error
+    except _MALFORMED as error:
+        raise _damaged(folder, f"{name} cannot be understood ({error})") from error
+
+
 def read_calibration(folder: str | PathLike[str]) -> Calibration:
     """Open a calibration after checking its version, its checksums and its stored answers."""
     folder = Path(folder)
-    if not (folder / _MANIFEST).is_file():
-        raise AssaydError(
-            f"{folder} is not a calibration: {f'it has no {_MANIFEST}' if folder.exists() else 'it does not exist'}. "
-            "Name a folder that `assayd train` wrote.",
-            "calibration_missing",
-        )
-    try:
-        return _open(folder, msgspec.json.decode((folder / _MANIFEST).read_bytes(), type=dict[str, Any]))
-    except AssaydError:
-        raise
-    except (
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        RecursionError,
-        msgspec.MsgspecError,
-    ) as error:
-        raise _damaged(folder, f"{_MANIFEST} cannot be understood ({error})") from error
+    with _refusing(folder, _MANIFEST):
+        if not (folder / _MANIFEST).is_file():
+            cause = f"it has no {_MANIFEST}" if folder.exists() else "it does not exist"
+            raise AssaydError(
+                f"{folder} is not a calibration: {cause}. Name a folder that `assayd train` wrote.",
+                "calibration_missing",
+            )
+        content = _existing(folder, _MANIFEST, MAX_MANIFEST_BYTES).read_bytes()
+        return _open(folder, msgspec.json.decode(content, type=dict[str, Any]))
 
 
 def _open(folder: Path, manifest: dict[str, Any]) -> Calibration:
@@ -162,16 +199,24 @@ def _open(folder: Path, manifest: dict[str, Any]) -> Calibration:
             f"this assayd reads ({FORMAT_VERSION}). Upgrade assayd.",
             "calibration_newer",
         )
-    if fingerprint(manifest["definition"])[:ID_LENGTH] != manifest["id"]:
+    if manifest["format_version"] != FORMAT_VERSION:
+        raise _damaged(folder, f"there is no format version {manifest['format_version']}")
+    if identify(manifest["definition"]) != manifest["id"]:
         raise _damaged(folder, f"{_MANIFEST} does not match its id")
     paths = {name: _verify(folder, name, checksum) for name, checksum in manifest["checksums"].items()}
-    arrays = _read_arrays(paths["arrays.npz"])
+    with _refusing(folder, "arrays.npz"):
+        arrays = _read_arrays(paths["arrays.npz"])
     files = {name: path.read_bytes() for name, path in paths.items() if path.suffix == ".onnx"}
+    # The id covers arrays and networks through their names, which are hashes of their content.
+    _, named_arrays, named_files = encode([*arrays.values(), *files.values()])
+    if [*named_arrays, *named_files] != [*arrays, *files]:
+        raise _damaged(folder, "an array or a network does not match its id")
     home, rows_checksum = folder.resolve(), manifest["checksums"]["rows.npz"]
 
     def read_rows() -> Rows:
-        row_arrays = _read_arrays(_verify(home, "rows.npz", rows_checksum))
-        return decode(json.loads(row_arrays["index"].tobytes()), Rows, row_arrays, {})
+        with _refusing(home, "rows.npz"):
+            row_arrays = _read_arrays(_verify(home, "rows.npz", rows_checksum))
+            return decode(json.loads(row_arrays["index"].tobytes()), Rows, row_arrays, {})
 
     definition = decode(manifest["definition"], Definition, arrays, files)
     calibration = Calibration(
@@ -179,9 +224,9 @@ def _open(folder: Path, manifest: dict[str, Any]) -> Calibration:
     )
     check = decode(manifest["self_check"], _SelfCheck, arrays, files)
     # Another processor rounds differently, in float32 above all; a real fault is far larger.
-    tolerance = [
-        0.01 * target.half_width + 1e-5 * (target.highest - target.lowest) for target in definition.targets
-    ]
-    if not (np.abs(calibration.evaluate(check.spectra)[0] - check.answers) <= tolerance).all():
+    tolerance = np.array(
+        [0.01 * own.half_width + 1e-5 * (own.highest - own.lowest) for own in definition.targets]
+    )
+    if not np.allclose(_answers(calibration, check.spectra), check.answers, 0, tolerance, equal_nan=True):
         raise _damaged(folder, f"the check spectra no longer give the answers in {_MANIFEST}")
     return calibration

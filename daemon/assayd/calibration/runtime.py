@@ -1,5 +1,6 @@
 """A calibration made ready to predict."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -20,6 +21,11 @@ from assayd.spectra.spectrum import Spectrum
 
 ID_LENGTH = 12
 _BATCH = 256  # rows at once; their intermediate arrays stay in the cache
+
+
+def identify(plain: Any) -> str:
+    """The id of an encoded definition. 5 counts as 5.0, which is what a float field reads it back as."""
+    return fingerprint(json.loads(json.dumps(plain), parse_int=float))[:ID_LENGTH]
 
 
 def channels_in_use(chains: Sequence[Chain]) -> slice:
@@ -55,7 +61,7 @@ class Calibration:
     ) -> None:
         self.definition, self._rows = definition, rows
         self.metrics, self.provenance = dict(metrics or {}), dict(provenance or {})
-        self.id = id or fingerprint(encode(definition)[0])[:ID_LENGTH]
+        self.id = id or identify(encode(definition)[0])
         self.axis, self.axis_unit, self.kind = definition.axis, definition.axis_unit, definition.kind
         self.targets = definition.targets
         self.names = tuple(target.name for target in self.targets)
@@ -64,7 +70,11 @@ class Calibration:
         self._biases = biases if biases.any() else None
         self._corrections = [(self.names.index(c.target), c.bind(self.axis)) for c in definition.corrections]
         gauged = [member for member in definition.members if member.domain is not None]
-        self._gauge_of = [next(at for at, m in enumerate(gauged) if name in m.targets) for name in self.names]
+        judges = [tuple(at for at, m in enumerate(gauged) if name in m.targets) for name in self.names]
+        if not all(judges):
+            raise ValueError("a target has no member with a domain")
+        self._panels = list(dict.fromkeys(judges))  # the distinct sets of domains that judge a target
+        self._panel_of = [self._panels.index(own) for own in judges]
         self.used = channels_in_use([member.chain for member in self._members])
         self._used_axis = self.axis[self.used]
         self._aligner = Aligner(self.axis, self.axis_unit, self.kind, self.used)
@@ -86,8 +96,14 @@ class Calibration:
         axis_unit: str | None = None,
         kind: str | None = None,
     ) -> Prediction:
-        """The result for one spectrum. Without `axis`, the values lie on the calibration's ascending axis."""
+        """The result for one spectrum. Without `axis`, it lies on the calibration's ascending axis."""
         try:
+            if (
+                axis is None
+                and kind is None
+                and len(heights := as_numbers(values, "values")) == len(self.axis)
+            ):
+                return self._assess_aligned(heights[None])[0]
             return self.assess(spectrum_from(values, axis, axis_unit, kind))
         except AssaydError as error:
             return self.reject(error.code, str(error))
@@ -132,7 +148,7 @@ class Calibration:
         return reject(self.id, self.targets, Reason(code, message))
 
     def align(self, spectrum: Spectrum) -> Vector:
-        """A spectrum's values on `axis`; channels outside `used` may be NaN. Raises where it cannot be done."""
+        """A spectrum's values on `axis`, where those outside `used` may be NaN; or else an error."""
         values = self._aligner(spectrum)
         if self.kind is None and spectrum.kind and convertible(spectrum.kind, "absorbance"):
             # Tables seldom state their kind. Absorbance is the mirror image of the others, so the
@@ -162,18 +178,29 @@ class Calibration:
             numbers[:, at] = correct(spectra, numbers[:, at])
         return numbers, fractions
 
+    def _judge(self, spectra: Matrix, doubts: Mapping[int, Sequence[Reason]]) -> list[Prediction]:
+        numbers, by_domain = self.evaluate(spectra)
+        tables = [
+            (by_domain[panel[0]] if len(panel) == 1 else np.max([by_domain[at] for at in panel], 0)).tolist()
+            for panel in self._panels
+        ]
+        return [
+            judge(
+                self.id, self.targets, values, [tables[at][row] for at in self._panel_of], doubts.get(row, ())
+            )
+            for row, values in enumerate(numbers.tolist())
+        ]
+
+    @np.errstate(all="ignore")  # what is not finite ends as a bad result
     def _assess_aligned(self, spectra: Matrix) -> list[Prediction]:
         if len(spectra) > _BATCH:
             batches = (spectra[at : at + _BATCH] for at in range(0, len(spectra), _BATCH))
             return [result for batch in batches for result in self._assess_aligned(batch)]
-        with np.errstate(all="ignore"):  # what is not finite ends as a bad result
-            faults, doubts = self.definition.raw_limits.screen(spectra[:, self.used], self._used_axis)
-            results = {row: reject(self.id, self.targets, fault) for row, fault in faults.items()}
-            sound = [row for row in range(len(spectra)) if row not in faults]
-            if sound:
-                numbers, by_domain = self.evaluate(spectra[sound] if faults else spectra)
-                fractions = [table.tolist() for table in by_domain]
-                for at, (row, values) in enumerate(zip(sound, numbers.tolist(), strict=True)):
-                    own = [fractions[domain][at] for domain in self._gauge_of]
-                    results[row] = judge(self.id, self.targets, values, own, doubts.get(row, ()))
+        faults, doubts = self.definition.raw_limits.screen(spectra[:, self.used], self._used_axis)
+        if not faults and len(spectra):
+            return self._judge(spectra, doubts)
+        results = {row: reject(self.id, self.targets, fault) for row, fault in faults.items()}
+        if sound := [row for row in range(len(spectra)) if row not in faults]:
+            own = {at: doubts[row] for at, row in enumerate(sound) if row in doubts}
+            results.update(zip(sound, self._judge(spectra[sound], own), strict=True))
         return [results[row] for row in range(len(spectra))]
