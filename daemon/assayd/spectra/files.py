@@ -23,7 +23,8 @@ from assayd.spectra.reading import (
 from assayd.spectra.rows import RowTable
 from assayd.spectra.spectrum import Spectrum
 
-_HIGHEST_FRACTION = 2.0  # a transmittance or reflectance that is mostly above this is in percent
+_LONGEST_AXIS = 1e30
+_HIGHEST_FRACTION = 2.0  # a transmittance or reflectance that is often above this is in percent
 
 
 def read_file(path: Path, options: ReadOptions = DEFAULTS) -> Reading:
@@ -63,12 +64,14 @@ def finished(reading: Reading, name: str, options: ReadOptions) -> Reading:
             continue
         axis, values, unit, kind = entry.axis, entry.values, entry.axis_unit, entry.kind
         assert axis is not None
+        if len(axis) < 2 or not np.abs(axis).max() < _LONGEST_AXIS:
+            raise AssaydError(f"{name} is damaged: {id} has no axis of finite numbers.", "unreadable")
         if unit == "um":
             axis, unit = axis * 1000, "nm"
         if not reading.table and (axis[1:] < axis[:-1]).any():
             order = np.argsort(axis, kind="stable")
             axis, values = axis[order], values[order]
-        if kind in ("transmittance", "reflectance") and 2 * np.sum(values > _HIGHEST_FRACTION) > len(values):
+        if kind in ("transmittance", "reflectance") and 4 * np.sum(values > _HIGHEST_FRACTION) > len(values):
             kind = f"{kind}_percent"
         kind = options.kind.strip().casefold() if options.kind else kind
         entries.append(Spectrum(values, axis, options.axis_unit or unit, kind, id, entry.measured_at))

@@ -32,7 +32,7 @@ def read_samples(folder: Path, lab: Path, options: ReadOptions = DEFAULTS) -> tu
             own = spectrum.id or ""
             by_file = [relative.as_posix(), path.name, path.stem, path.name.partition(".")[0]]
             names = [own, *by_file] if len(reading.entries) > 1 else [*by_file[:3], own, *by_file[3:]]
-            row = next((rows[key] for key in map(_key, names) if key in rows), None)
+            row = next((rows[key] for key in map(id_key, names) if key in rows), None)
             shown = str(relative) if len(reading.entries) == 1 else f"{own} in {relative}"
             if row is None:
                 unmatched.append(shown)
@@ -77,14 +77,18 @@ def _rows_by_id(sheet: Sheet) -> dict[str, int]:
         )
     rows: dict[str, int] = {}
     for row, id in enumerate(sheet.ids):
-        if id and (first := rows.setdefault(_key(id), row)) != row and sheet.cells[first] != sheet.cells[row]:
+        if (
+            id
+            and (first := rows.setdefault(id_key(id), row)) != row
+            and sheet.cells[first] != sheet.cells[row]
+        ):
             raise AssaydError(
                 f'{sheet.place(row)}: "{id}" is also in {sheet.places[first]}. Keep one row for each sample.'
             )
     return rows
 
 
-def _key(id: str) -> str:
+def id_key(id: str) -> str:
     """An id as it is compared. Spreadsheets drop the leading zeros of a number, so those do not count."""
     return re.sub(r"^0+(?=\d+$)", "", labels.tidy(id).casefold().replace("\\", "/"))
 

@@ -3,15 +3,60 @@
 import re
 from importlib import import_module
 
-from assayd.spectra.reading import Reading, ReadOptions
+import numpy as np
+from msgspec import structs
 
-_MARKS: dict[str, bytes] = {}
+from assayd.errors import AssaydError
+from assayd.spectra.reading import Reading, ReadOptions, pick
+
+_MARKS = {
+    "opus": rb"\n\n\xfe\xfe",
+    "omnic": rb"Spectral Data File",
+    "perkinelmer": rb"PEPE.{40}x\0",
+    "asd": rb"(ASD|as[2-9])(?=.{0,200}\0\0)",
+    "foss": rb"[\x01\x02]\0.{6}[\0-\x20]\0",
+    "spc": rb".[KLM](?=.{0,30}\0\0)",
+}
+_JCAMP = re.compile(rb"[\s\xef\xbb\xbf\xfe\xff]*(##|\$\$)")
+_JCAMP_LABEL = re.compile(rb"##\s*(JCAMP|DATA ?TYPE|XYDATA|XYPOINTS)", re.IGNORECASE)
+_UNSUPPORTED = {
+    rb"(AVS|STR)\d\d.{0,20}\0": "an Avantes binary file. Have AvaSoft export it as ASCII",
+    rb"Spectral Exte File": "an OMNIC series. Have OMNIC split it into SPA files",
+    rb"\x11Varian UV": "a Cary binary file. Have WinUV save it as CSV",
+    rb"%PDF-|\x89PNG|\xff\xd8\xff": "a document or a picture, not a spectrum",
+}
+_OLE = b"\xd0\xcf\x11\xe0"
+_OLE_WORKBOOK = "Workbook".encode("utf-16-le")
 
 
 def read_marked(data: bytes, name: str, options: ReadOptions) -> Reading | None:
     """Read a file whose first bytes show its format; None for any other."""
+    module = _format_of(data, name)
+    if module is None:
+        return None
+    with np.errstate(all="ignore"):  # a damaged number becomes one that is not finite, which is judged later
+        reading: Reading = import_module(f"{__name__}.{module}").read(data, name, options)
+    if options.block is None or module in ("opus", "jcamp"):  # these two have blocks that are not samples
+        return reading
+    at = pick([entry.id or "" for entry in reading.entries], options.block, "block", name)
+    references = {column: [cells[at]] for column, cells in reading.references.items()}
+    return structs.replace(reading, entries=[reading.entries[at]], references=references)
+
+
+def _format_of(data: bytes, name: str) -> str | None:
     for module, mark in _MARKS.items():
         if re.match(mark, data, re.DOTALL):
-            reading: Reading = import_module(f"{__name__}.{module}").read(data, name, options)
-            return reading
+            return module
+    narrow = data[:8000].replace(b"\0", b"")
+    if _JCAMP.match(narrow) and _JCAMP_LABEL.search(narrow):
+        return "jcamp"
+    for mark, what in _UNSUPPORTED.items():
+        if re.match(mark, data, re.DOTALL):
+            raise AssaydError(f"{name} is in an unsupported format: it is {what}.", "unreadable")
+    if data.startswith(_OLE) and _OLE_WORKBOOK not in data:
+        raise AssaydError(
+            f"{name} is in an unsupported format: it is an OLE container, such as Shimadzu's .spc (which is "
+            "not Galactic SPC) or JASCO's .jws. Have the instrument's software export it as text.",
+            "unreadable",
+        )
     return None
