@@ -49,12 +49,19 @@ def pls_components(
     return directions[:found], np.array(loadings).reshape(found, len(gradient)), np.array(variances)
 
 
-def principal_axes(centred: Matrix) -> tuple[Matrix, Vector]:
-    """Orthonormal axes (as rows) that span the spectra, and the mean square along each, largest first."""
+def principal_axes(centred: Matrix, count: int | None = None) -> tuple[Matrix, Vector]:
+    """Orthonormal axes (as rows) that span the spectra, and the mean square along each, largest first.
+
+    Asking for the first `count` only is several times quicker for a wide matrix.
+    """
     rows, channels = centred.shape
     if rows > channels:
         squares, columns = np.linalg.eigh(centred.T @ centred)
-        return columns.T[::-1].copy(), squares[::-1].clip(min=0) / rows
+        return columns.T[::-1][:count].copy(), squares[::-1][:count].clip(min=0) / rows
+    if count is not None and count < rows:
+        squares, columns = (part[..., ::-1][..., :count] for part in np.linalg.eigh(centred @ centred.T))
+        if squares[-1] > 1e-11 * squares[0]:  # smaller ones are lost in the squaring
+            return np.linalg.qr(centred.T @ columns)[0].T.copy(), squares / rows
     columns, lengths, _ = np.linalg.svd(centred.T, full_matrices=False)
-    rank = max(int(np.count_nonzero(lengths > 1e-13 * lengths[0])), 1)
+    rank = min(max(int(np.count_nonzero(lengths > 1e-13 * lengths[0])), 1), count or rows)
     return columns.T[:rank].copy(), lengths[:rank] ** 2 / rows

@@ -1,6 +1,5 @@
-"""Choose an LWPLS model's settings, and how far its library can be compressed."""
+"""Choose an LWPLS model's settings."""
 
-from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal, Self
@@ -15,9 +14,8 @@ from assayd.calibration.models.library import Library
 from assayd.calibration.models.lwpls import LocalModel, Lwpls
 from assayd.errors import AssaydError
 from assayd_trainer.methods.base import Count, Method, Trial, pooled_error, require_rank
+from assayd_trainer.methods.compression import least_rank
 from assayd_trainer.methods.pls import component_range, fit_pls
-
-TOLERANCE = 0.01  # of RMSECV: the most that compression may move a held-out prediction
 
 _PHIS = (0.2, 0.4, 0.8, 1.6, 3.2)
 _DISTANCE_COMPONENTS = (5, 10, 20)
@@ -32,7 +30,7 @@ class LWPLS(Method):
     `distance = "pls"` measures on `distance_components` whitened global PLS scores (Lesnoff 2020).
     `neighbors` keeps the nearest rows only. `average_from` averages the predictions with that many
     up to `components` components (Lesnoff 2023). `rank` is the number of principal axes that the
-    library keeps.
+    library keeps; with `refine` it keeps the rest too, for one correction of each fit.
     """
 
     name = "lwpls"
@@ -44,11 +42,17 @@ class LWPLS(Method):
     distance_components: Count | None = None
     neighbors: Annotated[int, Meta(ge=2)] | None = None
     rank: Count | Literal["full"] | None = None
+    refine: bool | None = None
     joint: bool = False
 
     @property
     def together(self) -> bool:
         return self.joint
+
+    @property
+    def complete(self) -> bool:
+        measured = self.distance != "pls" or self.distance_components is not None
+        return self.phi is not None and self.components is not None and measured
 
     def check(self, spectra: Matrix, references: Matrix) -> None:
         require_rank(self.components, spectra)
@@ -61,11 +65,13 @@ class LWPLS(Method):
             raise AssaydError(
                 f"rank = {self.rank} cannot support {count} components. Raise it or leave it out."
             )
+        if self.refine and (not isinstance(self.rank, int) or self.neighbors is not None):
+            raise AssaydError("`refine` needs a number for `rank`, and no `neighbors`. Remove it.")
         if self.distance == "euclidean" and self.distance_components is not None:
             raise AssaydError('`distance_components` needs distance = "pls". Remove one of the two.')
 
     def build(self, spectra: Matrix, references: Matrix) -> Lwpls:
-        library = Library.of(spectra, self.rank if isinstance(self.rank, int) else None)
+        library = Library.of(spectra, self.rank if isinstance(self.rank, int) else None, bool(self.refine))
         return self.on_library(library, spectra, references)
 
     def on_library(self, library: Library, spectra: Matrix, references: Matrix) -> Lwpls:
@@ -120,28 +126,12 @@ class LWPLS(Method):
         return [*counts] if self.distance == "pls" else [None, *counts]
 
     def settle(self, spectra: Matrix, references: Matrix, folds: Folds) -> Self:
-        """Without a given rank, take the least that keeps every held-out prediction within the tolerance."""
+        """Without a given rank, compress as far as keeps every held-out prediction within the tolerance."""
         if self.rank is not None:
             return self
-        assert self.components is not None
         cases = []
         for fitted, held in thin(folds, self.affordable_rows(spectra)):
             own = spectra[fitted]
-            model = self.on_library(Library.of(own), own, references[fitted])
-            cases.append((model, held, model.bind()(spectra[held])))
-        errors = np.vstack([exact - references[held] for _, held, exact in cases])
-        allowed = TOLERANCE * np.sqrt(np.mean(errors**2, axis=0))
-
-        def holds(rank: int) -> bool:
-            for model, held, exact in cases:
-                compressed = replace_fields(model, library=model.library.cut(rank))
-                if not (np.abs(compressed.bind()(spectra[held]) - exact) < allowed).all():
-                    return False
-            return True
-
-        # Near a fold's own rank the check says little about the whole library, and little is gained.
-        highest = 0.8 * min(len(model.library.axes) for model, _, _ in cases)
-        ranks = sorted({int(r) for r in (self.components + 1) * 1.1 ** np.arange(60) if r <= highest})
-        # The difference does not fall steadily, so a rank counts only if the one below it holds too.
-        at = bisect_left(ranks, True, key=holds) + 1
-        return replace(self, rank=next((rank for rank in ranks[at:] if holds(rank)), "full"))
+            cases.append((self.on_library(Library.of(own), own, references[fitted]), held))
+        rank, refine = least_rank(cases, spectra, references)
+        return replace(self, rank=rank or "full", refine=refine or None)

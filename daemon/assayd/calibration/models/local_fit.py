@@ -1,107 +1,239 @@
-"""Three routes to the same weighted PLS fit; which is quickest depends on the library's shape.
+"""Routes to the same weighted PLS fit for one query; which is quickest depends on the library's shape.
 
-A route takes weights that sum to 1 and a query's scores. It returns the weighted means of the
-targets and, for each group of targets, what each component adds to the prediction. The two quick
-routes square the data, so they check their own precision and return None when it has run out.
+A route takes weights that sum to 1. It returns the weighted means of the targets and, for each group
+of targets, what each component adds to the prediction. A route that squares the data or works in
+float32 checks its own precision, and returns None when that has run out.
 """
 
-from collections.abc import Sequence
-from typing import Any
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from assayd.arrays import Indices, Matrix, Vector
-from assayd.calibration.factors import pls_components
+from assayd.calibration.factors import Operator, pls_components
+from assayd.calibration.models.library import Library
 
 Groups = Sequence[tuple[slice, int]]  # the targets that are fitted together, and their component count
 Fit = tuple[Vector, list[Matrix]]
+Floats = NDArray[Any]  # of either width
 
-_CACHE_BYTES = 400_000  # a block of rows this large stays in a core's own cache between two passes
-_NOISE = 1e-26  # a squared covariance this far below the targets' variance is rounding noise
-
-
-class DirectRoute:
-    """Two passes over the rows per component. It serves any shape and any weights."""
-
-    def __init__(self, scores: Matrix, targets: Matrix) -> None:
-        self._scores, self._targets = scores, targets
-
-    def __call__(self, weights: Vector, query: Vector, groups: Groups, rows: Indices | None) -> Fit:
-        scores = self._scores if rows is None else self._scores[rows]
-        targets = self._targets if rows is None else self._targets[rows]
-        means = weights.dot(targets)
-        residuals = (targets - means).T
-        weighted = residuals * weights
-        moments = np.vstack([weights, weighted]).dot(scores)
-        centre = moments[0]
-        gradient = moments[1:] - weighted.sum(axis=1)[:, None] * centre
-        size = max(_CACHE_BYTES // scores[0].nbytes, 16)
-        blocks = [(scores[at : at + size], weights[at : at + size]) for at in range(0, len(scores), size)]
-
-        def metric(direction: Vector) -> Vector:
-            offset, total, product = centre.dot(direction), 0.0, np.zeros(len(direction))
-            for block, block_weights in blocks:
-                along = block.dot(direction)
-                along -= offset
-                total += along.dot(block_weights)
-                along *= block_weights
-                product += along.dot(block)
-            product -= total * centre
-            return product
-
-        terms = []
-        for group, count in groups:
-            floor = _NOISE * float(np.vdot(weighted[group], residuals[group]))
-            directions, loadings, _ = pls_components(gradient[group], count, metric, floor=floor)
-            terms.append(directions.dot(query - centre)[:, None] * loadings)
-        return means, terms
+NOISE = 1e-26  # a squared covariance this far below the targets' variance is rounding noise
+_CACHE_BYTES = 450_000  # a block of rows this large stays in a core's own cache between two passes
 
 
-class CovarianceRoute:
-    """One pass that forms the weighted covariance; for few axes. A compressed library uses float32.
+class Query(NamedTuple):
+    """A spectrum on the axes of a route's library.
+
+    Where that has a tail, `outside` is the spectrum's own, and `along` its product with each row's.
+    """
+
+    scores: Vector
+    outside: Floats = np.empty(0)
+    along: Floats = np.empty(0)
+
+
+class Route:
+    """Fits on a library's rows, or on those numbered `rows`."""
+
+    def __init__(self, library: Library, targets: Matrix) -> None:
+        self.library, self._targets = library, targets
+
+    def __call__(self, weights: Vector, query: Query, groups: Groups, rows: Indices | None) -> Fit | None:
+        raise NotImplementedError
+
+
+def _terms(
+    gradient: Matrix, metric: Operator, offset: Vector, groups: Groups, blur: Vector
+) -> list[Matrix] | None:
+    """Each group's terms, unless a component's variance is below what `blur` allows along each axis."""
+    terms = []
+    for group, count in groups:
+        directions, loadings, variances = pls_components(gradient[group], count, metric)
+        margins = variances - (directions * directions).dot(blur)
+        if len(margins) < count or not margins[margins.argmin()] > 0:
+            return None
+        terms.append(directions.dot(offset)[:, None] * loadings)
+    return terms
+
+
+def _moments(scores: Floats, targets: Matrix, weights: Vector) -> tuple[Vector, Vector, Matrix, Operator]:
+    """The targets' and the scores' weighted means, F'WE, and E'WE as two passes over the rows."""
+    means = weights.dot(targets)
+    weighted = (targets - means).T * weights
+    cast = _cast(weights, scores)
+    centre = cast.dot(scores).astype(np.float64)
+    gradient = np.array([row.dot(scores) - row.sum() * centre for row in _cast(weighted, scores)])
+    size = max(_CACHE_BYTES // scores[0].nbytes, 16)
+    blocks = [(scores[at : at + size], cast[at : at + size]) for at in range(0, len(scores), size)]
+
+    def metric(direction: Vector) -> Vector:
+        offset, total, product = float(centre.dot(direction)), 0.0, np.zeros(len(direction))
+        narrowed = direction.astype(scores.dtype, copy=False)
+        for block, block_weights in blocks:
+            along = block.dot(narrowed)
+            along -= offset
+            total += float(along.dot(block_weights))
+            along *= block_weights
+            product += along.dot(block)
+        product -= total * centre
+        return product
+
+    return means, centre, gradient, metric
+
+
+def _cast(weights: Vector, like: Floats) -> Floats:
+    """Weights in another array's type. In float32, the addend keeps products from being slow subnormals."""
+    return weights if like.dtype == np.float64 else (weights + 1e-20).astype(np.float32)
+
+
+def direct_fit(scores: Matrix, targets: Matrix, weights: Vector, query: Vector, groups: Groups) -> Fit:
+    """The fit that serves any shape and any weights, and stops where the rank runs out."""
+    means, centre, gradient, metric = _moments(scores, targets, weights)
+    variances = weights.dot((targets - means) ** 2)
+    terms = []
+    for group, count in groups:
+        floor = NOISE * float(variances[group].sum())
+        directions, loadings, _ = pls_components(gradient[group], count, metric, floor=floor)
+        terms.append(directions.dot(query - centre)[:, None] * loadings)
+    return means, terms
+
+
+class DirectRoute(Route):
+    """Two passes over float32 rows per component; for many rows on many axes."""
+
+    def __init__(self, library: Library, targets: Matrix) -> None:
+        super().__init__(library, targets)
+        self._scores = library.scores.astype(np.float32)
+        self._blur = 1e-5 * _mean_squares(library.scores)
+
+    def __call__(self, weights: Vector, query: Query, groups: Groups, rows: Indices | None) -> Fit | None:
+        own = slice(None) if rows is None else rows
+        means, centre, gradient, metric = _moments(self._scores[own], self._targets[own], weights)
+        terms = _terms(gradient, metric, query.scores - centre, groups, self._blur)
+        return None if terms is None else (means, terms)
+
+
+def _mean_squares(scores: Matrix) -> Vector:
+    squares: Vector = np.einsum("ij,ij->j", scores, scores) / len(scores)
+    return squares
+
+
+class CovarianceRoute(Route):
+    """One pass that forms the weighted covariance; for few axes.
 
     On principal axes each entry's rounding error is in proportion to its own two axes, so small
     axes are not drowned by large ones.
     """
 
-    def __init__(self, scores: Matrix, targets: Matrix, compressed: bool) -> None:
-        self._rank = scores.shape[1]
-        self._columns: NDArray[Any] = np.empty(
-            (self._rank + targets.shape[1], len(scores)), np.float32 if compressed else np.float64
+    def __init__(self, library: Library, targets: Matrix) -> None:
+        super().__init__(library, targets)
+        scores, compressed = library.scores, library.leftover is not None
+        self._rank = rank = scores.shape[1]
+        self._columns: Floats = np.empty(
+            (rank + targets.shape[1], len(scores)), np.float32 if compressed else np.float64
         )
-        self._columns[: self._rank], self._columns[self._rank :] = scores.T, targets.T
-        self._variances = np.einsum("ij,ij->j", scores, scores) / len(scores)
-        self._cancellation = 1e4 if compressed else 1e6
+        self._columns[:rank], self._columns[rank:] = scores.T, targets.T
+        self._variances = _mean_squares(scores)
+        self._precision = 1e-4 if compressed else 1e-6
         self._size = max(_CACHE_BYTES // self._columns[:, 0].nbytes, 1024)
 
-    def __call__(self, weights: Vector, query: Vector, groups: Groups, rows: Indices | None) -> Fit | None:
-        rank, size = self._rank, self._size
+    def __call__(self, weights: Vector, query: Query, groups: Groups, rows: Indices | None) -> Fit | None:
+        rank = self._rank
         columns = self._columns if rows is None else self._columns.take(rows, axis=1)
-        # The addend keeps products clear of subnormal numbers, which are slow.
-        cast = (weights + 1e-24).astype(columns.dtype, copy=False)
-        centre, roots = columns.dot(cast), np.sqrt(cast)
-        for at in range(0, len(cast), size):
-            block = columns[:, at : at + size] - centre[:, None]
-            block *= roots[at : at + size]
+        centre, moments = self._covariance(columns, _cast(weights, columns))
+        blur = self._precision * (moments.diagonal() + self._variances)
+        terms = _terms(moments[rank:], moments[:rank].dot, query.scores - centre[:rank], groups, blur)
+        return None if terms is None else (centre[rank:], terms)
+
+    def _covariance(self, columns: Floats, weights: Floats) -> tuple[Floats, Matrix]:
+        """The weighted means of axes and targets, and the covariance of each with the axes."""
+        centre, roots = columns.dot(weights), np.sqrt(weights)
+        for at in range(0, len(weights), self._size):
+            block = columns[:, at : at + self._size] - centre[:, None]
+            block *= roots[at : at + self._size]
             if at == 0:
-                moments = block.dot(block.T)[:, :rank].astype(np.float64)
+                moments = block.dot(block.T)[:, : self._rank].astype(np.float64)
             else:
-                moments += block.dot(block.T)[:, :rank]
+                moments += block.dot(block.T)[:, : self._rank]
+        return centre, moments
+
+
+class BufferRoute(CovarianceRoute):
+    """Centre and weigh the rows once, and apply their covariance unformed; for rows that fit the cache."""
+
+    def __call__(self, weights: Vector, query: Query, groups: Groups, rows: Indices | None) -> Fit | None:
+        rank, width = self._rank, self._columns.dtype
+        columns = self._columns if rows is None else self._columns.take(rows, axis=1)
+        cast = _cast(weights, columns)
+        centre = columns.dot(cast)
+        block = columns - centre[:, None]
+        block *= np.sqrt(cast)
+        scores = block[:rank]
+        terms = _terms(
+            np.array([scores.dot(row) for row in block[rank:]], np.float64),
+            lambda direction: scores.dot(direction.astype(width).dot(scores)).astype(np.float64),
+            query.scores - centre[:rank],
+            groups,
+            self._precision**1.5 * self._variances,
+        )
+        return None if terms is None else (centre[rank:], terms)
+
+
+class RefinedRoute(CovarianceRoute):
+    """Fit on the leading axes, add the few directions of the tail that matter to this query, and fit again.
+
+    Those are the query's own and, for each target, the one that best explains what the first fit left.
+    In a large, noisy library this comes ten times closer than the leading axes alone. It uses all rows.
+    """
+
+    def __call__(self, weights: Vector, query: Query, groups: Groups, rows: Indices | None) -> Fit | None:
+        rank, columns = self._rank, self._columns
+        cast = _cast(weights, columns)
+        centre, moments = self._covariance(columns, cast)
         covariance, gradient = moments[:rank], moments[rank:]
-        sizes, offset = covariance.diagonal() + self._variances, query - centre[:rank]
-        terms = []
+        mixtures = np.eye(len(columns))[rank:]  # of the columns, giving each target's residuals
         for group, count in groups:
-            directions, loadings, variances = pls_components(gradient[group], count, covariance.dot)
-            lost = (directions * directions).dot(sizes) / variances
-            if len(lost) < count or not lost[lost.argmax()] < self._cancellation:
-                return None
-            terms.append(directions.dot(offset)[:, None] * loadings)
-        return centre[rank:], terms
+            directions, loadings, _ = pls_components(gradient[group].copy(), count, covariance.dot)
+            mixtures[group, :rank] = -loadings.T.dot(directions)
+        residuals = [mixture.dot(columns) for mixture in mixtures.astype(np.float32)]
+        added, place = self._tail_columns(query, [(row - row.dot(cast)) * cast for row in residuals])
+
+        means = added.dot(cast)
+        added -= means[:, None]
+        weighted = added * cast
+        crossed = np.array([columns.dot(row) - row.sum() * centre for row in weighted], np.float64)
+        count = len(added)
+        whole = np.empty((rank + count, rank + count))
+        whole[:rank, :rank], whole[rank:, rank:] = covariance, weighted.dot(added.T)
+        whole[rank:, :rank], whole[:rank, rank:] = crossed[:, :rank], crossed[:, :rank].T
+        blur = self._precision * whole.diagonal()
+        blur[:rank] += self._precision * self._variances
+        offset = np.concatenate([query.scores - centre[:rank], place - means])
+        terms = _terms(np.hstack([gradient, crossed[:, rank:].T]), whole.dot, offset, groups, blur)
+        return None if terms is None else (centre[rank:], terms)
+
+    def _tail_columns(self, query: Query, residuals: list[Floats]) -> tuple[Floats, Vector]:
+        """The rows' and the query's scores on orthonormal directions in the tail."""
+        tail = self.library.tail
+        assert tail is not None
+        length = math.sqrt(query.outside.dot(query.outside)) or 1.0
+        basis, columns = [query.outside / length], [query.along / length]
+        for residual in residuals:
+            direction = residual.dot(tail).astype(np.float64)
+            before = direction.dot(direction)
+            for earlier in basis:
+                direction -= earlier.dot(direction) * earlier
+            if (after := direction.dot(direction)) > 1e-6 * before:
+                basis.append((direction / math.sqrt(after)).astype(np.float32))
+                columns.append(tail.dot(basis[-1]))
+        return np.array(columns), np.array(basis).dot(query.outside)
 
 
-class GramRoute:
-    """The dual form on stored inner products; for many axes and few rows.
+class GramRoute(Route):
+    """The dual form on stored inner products; for many axes and few rows. It uses all rows.
 
     The query rides along as one more row, of weight zero. The leading axes stay out of the stored
     products, whose rounding errors would otherwise drown the last components.
@@ -109,29 +241,31 @@ class GramRoute:
 
     _LEADING = 12
 
-    def __init__(self, scores: Matrix, targets: Matrix) -> None:
+    def __init__(self, library: Library, targets: Matrix) -> None:
         from scipy.linalg.blas import dsymv
 
+        super().__init__(library.cut(self._LEADING, np.float64), targets)
         self._multiply = dsymv  # reads half of what a general product reads
-        self._scores, self._targets = scores, targets
-        self._leading = scores[:, : self._LEADING].T.copy()
-        rest = np.vstack([scores, np.zeros(scores.shape[1])])[:, self._LEADING :]
+        self._leading = self.library.scores.T.copy()
+        rest = np.vstack([library.scores, np.zeros(len(library.axes))])[:, self._LEADING :]
         self._products = (rest @ rest.T).T  # BLAS wants column order
         self._least_variance = 1e-6 * float(np.mean(rest[:, 0] ** 2))
 
-    def __call__(self, weights: Vector, query: Vector, groups: Groups, rows: Indices | None) -> Fit | None:
-        count_leading, products, multiply = self._LEADING, self._products, self._multiply
-        padded = np.append(weights, 0.0)
+    def __call__(self, weights: Vector, query: Query, groups: Groups, rows: Indices | None) -> Fit | None:
+        leading, products, multiply = self._LEADING, self._products, self._multiply
+        padded = np.zeros(len(products))
+        padded[:-1] = weights
         # EE'g = right' left g + products g. Of the two further rows, one centres and one serves the query.
-        left, right = np.zeros((2, count_leading + 2, len(padded)))
-        left[:count_leading, :-1], left[:count_leading, -1] = self._leading, query[:count_leading]
-        left[:count_leading] -= left[:count_leading].dot(padded)[:, None]
-        right[:count_leading] = left[:count_leading]
+        left, right = np.zeros((2, leading + 2, len(padded)))
+        left[:leading, :-1], left[:leading, -1] = self._leading, query.scores
+        left[:leading] -= left[:leading].dot(padded)[:, None]
+        right[:leading] = left[:leading]
         left[-2], right[-2] = multiply(1.0, products, padded), -1
-        left[-1, :-1], right[-1, -1] = self._scores[:, count_leading:] @ query[count_leading:], 1
+        left[-1, :-1], right[-1, -1] = query.along, 1
 
         def lift(gradient: Vector) -> Vector:
-            return multiply(1.0, products, gradient, 1.0, left.dot(gradient).dot(right), overwrite_y=1)
+            # After beta and y come the offsets and strides, `lower` and `overwrite_y`; keywords are slow.
+            return multiply(1.0, products, gradient, 1.0, left.dot(gradient).dot(right), 0, 1, 0, 1, 0, 1)
 
         means = weights.dot(self._targets)
         gradient = np.zeros((len(means), len(padded)))
@@ -146,17 +280,27 @@ class GramRoute:
         return means, terms
 
 
-def quick_route(
-    scores: Matrix, targets: Matrix, rows: int, components: int, compressed: bool
-) -> CovarianceRoute | GramRoute | None:
-    """The quickest route for a fit on `rows` of the library's rows; None for the direct one.
+def quickest_route(
+    library: Library, rows: int, components: int, rank: int | None = None, tail: bool = False
+) -> tuple[float, Callable[[Library, Matrix], Route] | None]:
+    """The cost and the route of a fit on `rows` of a library's rows; None stands for `direct_fit`.
 
-    The costs are measured microseconds; only their proportions matter.
+    With `rank`, it is those of the library once compressed so. The costs are measured microseconds,
+    of which only the proportions matter.
     """
-    rank = scores.shape[1]
-    direct = components * (1.5e-4 * rows * rank + 4)
-    covariance = (1.2e-5 if compressed else 2.6e-5) * rows * rank * (rank + 20)
-    gram = components * (6e-5 * rows**2 + 5) + 40 if rows == len(scores) and rank > 32 else np.inf
-    if covariance <= min(direct, gram):
-        return CovarianceRoute(scores, targets, compressed)
-    return GramRoute(scores, targets) if gram < direct else None
+    compressed = library.leftover is not None or rank is not None
+    rank = min(rank or len(library.axes), len(library.axes))
+    size = rows * rank * (4 if compressed else 8)
+    covariance = 3.3e-6 * size * (rank + 30) + 1.4e-4 * components * rank**2
+    if tail or library.tail is not None:
+        return covariance + 2.5e-4 * rows * len(library.mean) + 5 * components + 60, RefinedRoute
+    costs: dict[Callable[[Library, Matrix], Route] | None, float] = {
+        CovarianceRoute: covariance,
+        DirectRoute if compressed else None: (components + 1) * (4.5e-5 * size + 7),
+    }
+    if size < 1.5 * _CACHE_BYTES:
+        costs[BufferRoute] = (components + 3) * (2.5e-5 * size + 2)
+    if rank > 32 and rows == len(library.scores) <= 3 * rank:
+        costs[GramRoute] = (components + 1) * (6e-5 * rows**2 + 3) + 8e-5 * rows * len(library.mean)
+    route = min(costs, key=costs.__getitem__)
+    return costs[route], route

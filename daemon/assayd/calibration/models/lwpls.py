@@ -1,6 +1,7 @@
 """Locally weighted PLS (Kim, Kano et al. 2011): a weighted PLS model fitted anew for each spectrum."""
 
 import math
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -9,7 +10,11 @@ from msgspec.structs import replace
 from assayd.arrays import Indices, Matrix, Vector
 from assayd.calibration.models.base import Model, Predictor
 from assayd.calibration.models.library import Library
-from assayd.calibration.models.local_fit import DirectRoute, quick_route
+from assayd.calibration.models.local_batch import fit_together
+from assayd.calibration.models.local_fit import Fit, Query, Route, direct_fit, quickest_route
+
+_FEWEST_TOGETHER = 12
+_MOST_TOGETHER = 64
 
 
 class Lwpls(Model, frozen=True, tag="lwpls"):
@@ -32,33 +37,36 @@ class Lwpls(Model, frozen=True, tag="lwpls"):
     joint: bool = False
 
     def bind(self) -> Predictor:
-        return LocalModel(self).predict
+        return LocalModel(self).prepared().predict
 
     def merged(self, other: Model) -> Self | None:
         if not isinstance(other, Lwpls) or (self.phi, self.neighbors) != (other.phi, other.neighbors):
             return None
         if any(m.joint or m.projection is not None or m.priors is not None for m in (self, other)):
             return None
+        libraries = self.library, other.library
+        if (self.library.tail is None) != (other.library.tail is None):
+            return None
         return replace(
             self,
-            library=max(self.library, other.library, key=lambda library: len(library.axes)),
+            library=max(libraries, key=lambda library: (library.leftover is None, len(library.axes))),
             references=np.hstack([self.references, other.references]),
             components=self.components + other.components,
         )
 
 
 class LocalModel:
-    """An LWPLS model made ready to predict. It keeps no state between calls."""
+    """An LWPLS model made ready to predict. One call leaves nothing behind for the next."""
 
     def __init__(self, model: Lwpls) -> None:
         self._model, library = model, model.library
-        rows, compressed = len(library.scores), library.leftover is not None
+        rows = len(library.scores)
         self._neighbors = min(model.neighbors or rows, rows)
         self._level = model.references.mean(axis=0)
         self._spread = model.references.std(axis=0) + np.finfo(float).tiny
         if model.joint:  # PLS2 depends on the targets' relative sizes
             self._spread[:] = self._spread.max()
-        targets = (model.references - self._level) / self._spread
+        self._targets = (model.references - self._level) / self._spread
 
         most = max(min(self._neighbors - 1, len(library.axes)), 1)
         counts = [min(last, most) for _, last in model.components]
@@ -70,64 +78,104 @@ class LocalModel:
         first, last = np.array(model.components).T
         self._shares = ((last + 1 - number) / (last + 1 - first)).clip(0, 1)
 
-        self._direct = DirectRoute(library.scores, targets)
-        total = sum(count for _, count in self._groups)
-        self._quick = quick_route(library.scores, targets, self._neighbors, total, compressed)
-        self._points = library.scores if model.positions is None else model.positions
-        self._lengths = np.vecdot(self._points, self._points)
+        points = library.scores if model.positions is None else model.positions
+        self._lengths = np.vecdot(points, points)
         if model.positions is None and library.leftover is not None:
             self._lengths += library.leftover
+        self._dense = not model.joint and library.tail is None and 5 * self._neighbors >= rows
+
+    @cached_property
+    def _route(self) -> Route | None:
+        library = self._model.library
+        route = quickest_route(library, self._neighbors, sum(count for _, count in self._groups))[1]
+        return None if route is None else route(library, self._targets)
+
+    def prepared(self) -> Self:
+        """This model with the set-up done that the first spectrum would otherwise wait for."""
+        _ = self._route
+        return self
 
     def predict(self, spectra: Matrix) -> Matrix:
         """Predictions, (rows, targets)."""
-        means, terms = self._fit_each(spectra)
-        predictions: Matrix = (
-            means + np.add.reduce(terms * self._shares, axis=1)
-        ) * self._spread + self._level
-        return predictions
+        # Float32 rounding differs by route, and a result must not depend on the spectra that came with it.
+        means, terms = self._fit(spectra, self._model.library.leftover is None)
+        scaled: Matrix = means + np.add.reduce(terms * self._shares, axis=1)
+        return scaled * self._spread + self._level
 
     def path(self, spectra: Matrix) -> Matrix:
         """Predictions with 1, 2, ... components up to the last count, (rows, components, targets)."""
-        means, terms = self._fit_each(spectra)
+        means, terms = self._fit(spectra, True)
         predictions: Matrix = (means[:, None] + terms.cumsum(axis=1)) * self._spread + self._level
         return predictions
 
-    def _fit_each(self, spectra: Matrix) -> tuple[Matrix, Matrix]:
-        library, projection = self._model.library, self._model.projection
-        centred = spectra - library.mean
-        positions = None if projection is None else centred.dot(projection)
-        centred /= library.scale
-        queries = centred.dot(library.axes.T)
+    def _fit(self, spectra: Matrix, together: bool) -> tuple[Matrix, Matrix]:
+        """The weighted means, and what each component adds to them."""
+        library = self._model.library
+        centred = (spectra - library.mean) / library.scale
         means = np.empty((len(spectra), len(self._level)))
         terms = np.zeros((len(spectra), *self._shares.shape))
-        for at, query in enumerate(queries):
-            if positions is None:
-                squares = self._squared_distances(query, centred[at])
-            else:
-                squares = self._squared_distances(positions[at], positions[at])
-            weights, rows = self._weigh(squares)
-            if not math.isfinite(weights[0]):
-                means[at] = np.nan
-                continue
-            fit = self._quick(weights, query, self._groups, rows) if self._quick else None
-            means[at], found = fit or self._direct(weights, query, self._groups, rows)
+        if together and self._dense and len(spectra) >= _FEWEST_TOGETHER:
+            for rows in np.array_split(np.arange(len(spectra)), -(-len(spectra) // _MOST_TOGETHER)):
+                queries = centred[rows] @ library.axes.T
+                weights = self._weigh_each(centred[rows], queries)
+                for at, (_, count) in enumerate(self._groups):
+                    means[rows, at], terms[rows, :count, at] = fit_together(
+                        library.scores, self._targets[:, at], weights, queries, count
+                    )
+            return means, terms
+        for at, spectrum in enumerate(centred):
+            means[at], found = self._fit_one(spectrum)
             for (group, _), group_terms in zip(self._groups, found, strict=True):
                 terms[at, : len(group_terms), group] = group_terms
         return means, terms
 
-    def _squared_distances(self, point: Vector, whole: Vector) -> Vector:
-        """From each row to a query, of which `point` is the part in the rows' space."""
-        length = whole.dot(whole)
-        squares: Vector = self._points.dot(-2 * point)
+    def _fit_one(self, centred: Vector) -> Fit:
+        route = self._route
+        library = self._model.library if route is None else route.library
+        query = Query(library.axes.dot(centred))
+        if library.tail is not None:
+            outside = (centred - query.scores.dot(library.axes)).astype(library.tail.dtype, copy=False)
+            query = Query(query.scores, outside, library.tail.dot(outside))
+        weights, rows = self._weigh(self._squared_distances(centred, query, library))
+        if not math.isfinite(weights[0]):
+            return np.full(len(self._level), np.nan), [np.zeros((0, 1))] * len(self._groups)
+        if route is not None and (fit := route(weights, query, self._groups, rows)):
+            return fit
+        library, own = self._model.library, slice(None) if rows is None else rows
+        scores, place = library.scores[own], library.axes.dot(centred)
+        if library.tail is not None:
+            scores, place = np.hstack([scores, library.tail[own]]), np.concatenate([place, query.outside])
+        return direct_fit(scores, self._targets[own], weights, place, self._groups)
+
+    def _weigh_each(self, centred: Matrix, queries: Matrix) -> Matrix:
+        """Every row's weight for each query."""
+        library = self._model.library
+        weights = np.zeros((len(queries), len(library.scores)))
+        for own, spectrum, scores in zip(weights, centred, queries, strict=True):
+            found, rows = self._weigh(self._squared_distances(spectrum, Query(scores), library))
+            own[slice(None) if rows is None else rows] = found
+        return weights
+
+    def _squared_distances(self, centred: Vector, query: Query, library: Library) -> Vector:
+        points, projection = self._model.positions, self._model.projection
+        if points is None or projection is None:
+            points, point, length = library.scores, query.scores, centred.dot(centred)
+        else:
+            point = centred.dot(projection) * library.scale
+            length = point.dot(point)
+        squares: Vector = points.dot(-2 * point)
+        if projection is None and library.tail is not None:
+            squares -= 2 * query.along
         squares += self._lengths
         squares += length
         if squares[squares.argmin()] <= 1e-6 * length:  # that sum has cancelled: take differences instead
             near = np.flatnonzero(squares <= 1e-6 * length)
-            differences = self._points[near] - point
+            differences = points[near] - point
             squares[near] = np.vecdot(differences, differences)
-            if whole is not point and self._model.positions is None:
-                outside = whole - point.dot(self._model.library.axes)
-                squares[near] += outside.dot(outside)
+            if projection is None:
+                outside = centred - point.dot(library.axes)
+                differences = outside if library.tail is None else library.tail[near] - outside
+                squares[near] += np.vecdot(differences, differences)
         return squares
 
     def _weigh(self, squares: Vector) -> tuple[Vector, Indices | None]:
