@@ -1,0 +1,1 @@
+"""`assayd demo`: two instruments played through the real daemon."""
