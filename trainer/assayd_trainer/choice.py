@@ -54,7 +54,7 @@ class Chooser:
         self, member: MemberRecipe, targets: list[str], data: Dataset, recipe: Recipe, progress: Progress
     ) -> None:
         self._member, self._targets, self._data, self._seed = member, targets, data, recipe.seed
-        self._progress = lambda doing: progress(f"{', '.join(targets)}: {doing}")
+        self._progress: Progress = lambda doing: progress(f"{', '.join(targets)}: {doing}")
         columns = data.columns(targets)
         self._numbers = np.flatnonzero(np.isfinite(data.train.references[:, columns]).all(axis=1))
         self._rows = data.train.take(self._numbers)

@@ -1,6 +1,6 @@
 """A recipe's table, checked and divided into training and test rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import msgspec
@@ -126,7 +126,10 @@ def _divide(table: Table, rows: Rows, recipe: Recipe, notes: list[str]) -> tuple
                 f"{table.place(int(row))} has no time, which a split by time needs. Give every row one in "
                 'the column `measured_at`, or name another, as split = { name = "time", column = "date" }.'
             )
-    test = used[recipe.split.test_rows(rows.take(used), recipe.seed)]
+    try:
+        test = used[recipe.split.test_rows(rows.take(used), recipe.seed)]
+    except AssaydError as error:
+        raise AssaydError(f"{table.path}: {error}") from None
     return np.setdiff1d(used, test), test
 
 
@@ -142,7 +145,10 @@ def _times(table: Table, recipe: Recipe) -> Vector:
 
 def _replicate_groups(table: Table, columns: list[str | None]) -> Indices:
     """Number the rows so that those with one id, one spectrum or one entry in a column share a number."""
-    labels = [list(table.ids), [hash((spectrum + 0.0).tobytes()) for spectrum in table.spectra]]
+    labels: list[Sequence[object]] = [
+        table.ids,
+        [hash((spectrum + 0.0).tobytes()) for spectrum in table.spectra],
+    ]
     for column in filter(None, columns):
         labels.append([word.strip().casefold() for word in table.text(column)])
     links = []

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from assayd.arrays import Indices, Matrix, Vector
@@ -113,7 +114,7 @@ def _leverages(spectra: Matrix, references: Vector, components: int) -> Vector:
     return np.asarray(1 / len(scores) + np.vecdot(scores, scores) / (len(scores) - 1))
 
 
-def _studentized(squares: Vector, floor: float) -> tuple[Vector, Vector]:
+def _studentized(squares: Vector, floor: float) -> tuple[Vector, NDArray[np.bool]]:
     """Each residual in standard deviations of the sound others, and whether it is too large.
 
     The largest tenth are tested in turn against the smaller ones, so that two errors cannot mask each other.
@@ -133,7 +134,7 @@ def _refitted(
     choice: Choice, data: Dataset, target: str, rows: Indices, spectra: Matrix, standards: Indices
 ) -> tuple[float, Vector]:
     """The cross-validated sum of squared errors with all standards, and with each left out in turn."""
-    references = data.train.references[np.ix_(rows, data.columns(list(choice.member.targets)))]
+    references = data.train.references[rows][:, data.columns(list(choice.member.targets))]
     column, folds = choice.member.targets.index(target), make_folds(data.train.groups[rows])
 
     def without(standard: int) -> float:

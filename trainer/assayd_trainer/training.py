@@ -179,7 +179,9 @@ def _metrics(training: Training, column: int) -> dict[str, Any]:
     }
     test = validate(training.tested, name, training.data.test.references[:, column])
     if test.agreement.rows:
-        metrics |= {"rmsep": test.agreement.rmse, "test": msgspec.to_builtins(test)}
+        metrics["rmsep"] = test.agreement.rmse
+    if test.agreement.rows or test.bad:
+        metrics["test"] = msgspec.to_builtins(test)
     if suspects := [id for suspect in training.suspects[name] if suspect.gross for id in suspect.ids]:
         metrics["suspects"] = suspects
     if studies := [choice.study for choice in training.choices_for(name) if choice.study]:

@@ -84,10 +84,10 @@ def _summary(training: Training) -> Html:
     origin = f"by a {recipe.split.name} split" if recipe.split else "as the table marks them"
     samples = len(np.unique(data.train.groups))
     digest = training.calibration.provenance["rows_sha256"]
+    span = f"{data.axis[0]:g} to {data.axis[-1]:g} {data.axis_unit or ''}".rstrip()
     entries = {
         "Data": f"{recipe.data.name} (SHA-256 of the training rows: {digest[:16]}…)",
-        "Spectra": f"{len(data.axis)} channels, {data.axis[0]:g} to {data.axis[-1]:g} {data.axis_unit or ''}".rstrip()
-        + (f", {data.kind}" if data.kind else ""),
+        "Spectra": f"{len(data.axis)} channels, {span}" + (f", {data.kind}" if data.kind else ""),
         "Training rows": f"{len(data.train.ids)}, of {samples} independent samples",
         "Test rows": f"{len(data.test.ids)}, {origin}" if data.test.ids else "none",
         "Cross-validation": f"{min(recipe.folds, samples)} random folds, seed {recipe.seed}",

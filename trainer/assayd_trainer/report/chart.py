@@ -11,7 +11,7 @@ from assayd.arrays import Matrix, Vector
 from assayd_trainer.report.page import Html, tag
 from assayd_trainer.report.scale import Scale
 
-_WIDTH, _HEIGHT = 450, 270
+_WIDTH, _HEIGHT = 450, 274
 _LEFT, _RIGHT, _TOP, _BOTTOM = 66, 438, 6, 230
 _COLOURS = ("#0068a8", "#d55e00", "#00845f", "#a8477f", "#6b7580", "#b88a00")
 _DASHES = ("", "6 4", "1 4", "8 4 1 4")
@@ -133,7 +133,8 @@ def _outline(points: Matrix) -> Matrix:
     size = math.ceil(2 * len(points) / _MOST_VERTICES)
     heights = np.pad(points[:, 1], (0, -len(points) % size), "edge").reshape(-1, size)
     starts = np.arange(len(heights)) * size
-    return points[np.unique([0, *starts + heights.argmin(1), *starts + heights.argmax(1), len(points) - 1])]
+    kept = [0, *starts + heights.argmin(axis=1), *starts + heights.argmax(axis=1), len(points) - 1]
+    return points.take(sorted(set(kept)), axis=0)
 
 
 def _path(mark: _Series, style: int, shape: str) -> Html:
@@ -163,7 +164,7 @@ def _frame(across: Scale, up: Scale, x_label: str, y_label: str) -> list[Html]:
         tag("path", d=f"M{_LEFT} {_TOP}V{_BOTTOM}H{_RIGHT}", stroke="#7b8794"),
         *(_text(words, x, _BOTTOM + 16) for x, words in columns),
         *(_text(words, _LEFT - 5, y + 4, "end") for y, words in levels),
-        _text(x_label, (_LEFT + _RIGHT) / 2, _HEIGHT - 6),
+        _text(x_label, (_LEFT + _RIGHT) / 2, _HEIGHT - 9),
         _text(y_label, -(_TOP + _BOTTOM) / 2, 11, transform="rotate(-90)"),
     ]
 

@@ -9,7 +9,7 @@ from assayd_trainer.choice import Choice
 from assayd_trainer.methods.base import Method, pooled_error
 from assayd_trainer.recipe import settings_of
 from assayd_trainer.report.chart import Bars, Line, Points, Rule, axis_label, chart
-from assayd_trainer.report.page import Html, facts, figures, heading, number, paragraph, table, verdict
+from assayd_trainer.report.page import Html, facts, figures, fixed, heading, number, paragraph, table, verdict
 from assayd_trainer.report.results import with_unit
 from assayd_trainer.report.verdicts import some_of
 from assayd_trainer.selection.study import Study
@@ -46,11 +46,11 @@ def blend_parts(training: Training, name: str) -> list[Html]:
         if choice.preparation.channels is not None:
             steps += f"; wavelengths: {_wavelengths(choice)}"
         rows.append(
-            (str(place), _method(choice.method), steps, round(choice.member.weight / total, 3), error)
+            (str(place), _method(choice.method), steps, fixed(choice.member.weight / total, 3), error)
         )
         charts += _charts(training, choice, f"Member {place}: ")
         details += [*_verdict(choice), *_findings(choice, f"Member {place}: ")]
-    rows.append(("Blend", "", "", 1, rmse(training.held_out[:, column], references)))
+    rows.append(("Blend", "", "", fixed(1, 3), rmse(training.held_out[:, column], references)))
     header = ["Member", "Method", "Preprocessing", "Weight", "Held-out RMSE"]
     members = table(header, rows, "The value is the members' weighted mean.", [len(choices)], len(rows))
     return [heading("Model"), members, figures(*charts), *details]

@@ -9,6 +9,7 @@ from typing import Literal
 
 Level = Literal["good", "note", "warning"]
 
+_UNBROKEN_ROWS = 15  # a table up to this length is printed on one page
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"  # the browser then refuses scripts and the network
 
 
@@ -109,6 +110,7 @@ def table(
         tag("caption", caption) if caption else "",
         tag("thead", line("th", header)),
         tag("tbody", *(line("td", row, "marked" * (at in marked)) for at, row in enumerate(shown))),
+        class_="short" * (len(shown) <= _UNBROKEN_ROWS),
     )
 
 

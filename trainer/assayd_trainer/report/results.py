@@ -58,7 +58,7 @@ def result_parts(training: Training, name: str) -> list[Html]:
             training.fractions[:, at],
         )
     ]
-    if "test" in training.calibration.metrics[name]:
+    if "rmsep" in training.calibration.metrics[name]:
         rows = np.array(
             [(r.values[name].value, r.diagnostics.t2, r.diagnostics.q) for r in training.tested], float
         )
@@ -111,8 +111,8 @@ def _intervals(training: Training, name: str) -> Html:
         )
         if test["good"]:
             sentences.append(
-                f"The good ones have an RMSEP of {test['rmse_good']:.3g}, and {test['coverage']:.0%} of their "
-                "intervals hold the reference."
+                f"The good ones have an RMSEP of {test['rmse_good']:.3g}, and {test['coverage']:.0%} of "
+                "their intervals hold the reference."
             )
     return paragraph(*sentences)
 
@@ -181,7 +181,7 @@ def suspect_parts(training: Training, name: str) -> list[Html]:
         ]
     caption = (
         "These are still in the calibration. Those in bold look like gross errors. High leverage alone "
-        "means an unusual sample, which may be a valuable one."
+        "means an unusual sample, which may be a valuable one. ΔRSE is what leaving it out does to the RSE."
     )
     return [*parts, _suspect_table(suspects, caption, _decimals(training, name))]
 
@@ -199,10 +199,10 @@ def _suspect_table(suspects: list[Suspect], caption: str, decimals: int) -> Html
         "Sample",
         "Flagged by",
         "Reference",
-        "Held out",
-        "Studentized residual",
+        "Predicted",
+        "Studentized",
         "Leverage",
-        "Change of RSE without it, %",
+        "ΔRSE, %",
     ]
     rows = [
         (

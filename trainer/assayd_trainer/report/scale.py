@@ -58,7 +58,7 @@ def _round_steps(low: float, high: float, least: float) -> Vector:
     rough = max((high - low) / _MOST_TICKS, least)
     power = 10.0 ** math.floor(math.log10(rough))
     step = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= rough)
-    return np.arange(math.ceil(low / step), math.floor(high / step) + 1) * step
+    return np.arange(math.ceil(low / step), math.floor(high / step) + 1, dtype=np.float64) * step
 
 
 def _labels(values: Vector) -> list[str]:

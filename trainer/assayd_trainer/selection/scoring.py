@@ -8,10 +8,11 @@ from assayd.arrays import Indices, Matrix, Vector
 from assayd.calibration.folds import make_folds
 from assayd.calibration.models.linear import Linear
 from assayd_trainer.methods.base import pooled_error
+from assayd_trainer.methods.pls import MOST_COMPONENTS
 from assayd_trainer.selection.batch import pls_batch
 
 MOST_ROWS = 1000  # of a larger set, a random sample steers the search
-_COMPONENTS = 15
+_SOME_COMPONENTS = 10
 _FOLDS = 5
 _FITS_AT_ONCE = 50
 
@@ -47,8 +48,10 @@ class Scorer:
             mask[held] = 0
         self._fold_of = self._masks.argmin(axis=0)
         self.rank = max(min(len(fitted) for fitted, _ in folds) - 1, 1)
-        self._most = min(components or _COMPONENTS, self.rank)
+        self._most = min(components or MOST_COMPONENTS, self.rank)
         self.whole, self._counts = self._score(self.channels, False)
+        if components is None:  # a subset seldom needs more than all channels do
+            self._most = min(self._most, max(_SOME_COMPONENTS, *self._counts))
 
     def score(self, channels: Indices, least_squares: bool = False) -> Subset:
         """The subset with its best number of components, or for `least_squares` with all of them."""

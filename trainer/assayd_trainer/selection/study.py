@@ -14,7 +14,7 @@ from assayd_trainer.report.page import Level
 from assayd_trainer.selection.base import Selection
 
 _PARTED = 1.15  # a held-out error this many times the selection's own is no longer chance
-_GAIN = 0.95  # an error must fall below this share of another to count as better
+_GAIN = 0.9  # an error must fall below this share of another to count as better
 
 
 def path_predictions(final: Selection, repeated: Selection, spectra: Matrix) -> Matrix:
@@ -66,16 +66,25 @@ class Study:
         return self.error < _GAIN * min(self.path[0], self.error_of_mean)
 
     @property
-    def overfits(self) -> bool:
-        """Whether it predicts nothing, or the paths part and under half of the promised gain is real."""
-        own = self.selection.chosen.error
-        mostly_lost = self.error**2 > own * self.path[0]  # half-way on a logarithmic scale
-        return self.error > _GAIN * self.error_of_mean or (self.error > _PARTED * own and mostly_lost)
-
-    @property
     def harms(self) -> bool:
         """Whether the full spectrum predicts better."""
         return self.path[0] < _GAIN * self.error
+
+    @property
+    def parted(self) -> bool:
+        """Whether the held-out error is clearly above the selection's own."""
+        return self.error > _PARTED * self.selection.chosen.error
+
+    @property
+    def useless(self) -> bool:
+        """Whether the mean of the references would do about as well."""
+        return self.error > _GAIN * self.error_of_mean
+
+    @property
+    def overfits(self) -> bool:
+        """Whether it promises a gain that held-out rows do not bear out."""
+        promised = self.selection.chosen.error < self.selection.path[0].error
+        return self.useless or (promised and self.parted and not self.helps)
 
     @property
     def level(self) -> Level:
@@ -84,19 +93,16 @@ class Study:
 
     def verdict(self) -> str:
         """The finding in plain words."""
-        own, whole = self.selection.chosen.error, self.path[0]
+        own = self.selection.chosen.error
         errors = f"Its own RMSECV is {own:.3g}; on rows that it never saw, the error is {self.error:.3g}"
-        beside = f"{errors}, against {whole:.3g} with the full spectrum."
-        if self.error > _GAIN * self.error_of_mean:
+        beside = f"{errors}, against {self.path[0]:.3g} with the full spectrum."
+        if self.useless:
             return (
-                f"The selection overfits. {errors}, which is no better than predicting the mean "
-                f"({self.error_of_mean:.3g}). The chosen wavelengths mean nothing."
+                f"The selection overfits. {errors}, against {self.error_of_mean:.3g} for predicting the "
+                "mean. The chosen wavelengths mean nothing."
             )
         if self.overfits:
-            advice = "A small gain remains." if self.helps else "Train without the selection."
-            return f"The selection overfits: the two paths part. {beside} {advice}"
+            return f"The selection overfits: the two paths part. {beside} Train without the selection."
         if self.helps:
-            return f"The selection helps. {beside}"
-        if self.harms:
-            return f"The selection predicts worse than the full spectrum. {beside}"
-        return f"The selection predicts about as well as the full spectrum. {beside}"
+            return f"The selection helps{', though the two paths part' * self.parted}. {beside}"
+        return f"The selection predicts {'worse than' if self.harms else 'about as well as'} the full spectrum. {beside}"
