@@ -14,7 +14,7 @@ from assayd.service.health import Conditions
 from assayd.service.journal import Journal, Record
 from assayd.service.journal.cursor import Cursor
 from assayd.service.journal.pruning import Pruner
-from assayd.service.lab import Lab
+from assayd.service.lab.loop import Lab
 from assayd.service.messages import Overview, Status
 from assayd.service.state import StateFolder
 from assayd.service.stream import Stream

@@ -11,7 +11,7 @@ from assayd.calibration.steps import AnyStep, Chain
 
 
 def presence(novelty: Vector, edge: float | None) -> Vector:
-    """The share of a slope and bias that applies: none within a domain, all from `edge` times its limit on."""
+    """The share of a slope and bias that applies: none within a domain, all past `edge` times its limit."""
     if edge is None:
         return np.ones(len(novelty))
     shares: Vector = ((np.sqrt(novelty) - 1) / (edge - 1)).clip(0, 1)

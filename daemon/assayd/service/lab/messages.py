@@ -1,8 +1,9 @@
 """What the lab loop reports."""
 
-from typing import Literal
+from collections.abc import Container
+from typing import Literal, Self
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 ChartAlarm = Literal["beyond_3_sep", "two_of_three_beyond_2_sep", "nine_on_one_side"]
 
@@ -17,6 +18,14 @@ class Receipt(Struct):
     unchanged: int = 0
     problems: list[str] = []
     notes: list[str] = []
+
+    def summary(self) -> str:
+        """The counts in a sentence."""
+        counts = {name: getattr(self, name) for name in ("added", "corrected", "withdrawn", "unchanged")}
+        parts = [f"{count} {name}" for name, count in counts.items() if count] or ["none taken"]
+        return f"lab values: {', '.join(parts)}" + (
+            f"; {len(self.problems)} refused." if self.problems else "."
+        )
 
 
 class Pair(Struct, frozen=True):
@@ -66,6 +75,13 @@ class UpdateStatus(Struct, frozen=True):
     samples: int
     targets: dict[str, Comparison]
 
+    def given(self, active: Container[str | None], shadow: str | None) -> Self:
+        """This status while these calibrations run."""
+        id = self.calibration
+        return structs.replace(
+            self, state="active" if id in active else "shadow" if id == shadow else "waiting"
+        )
+
 
 class LabStatus(Struct, frozen=True):
     """A stream's lab values in sum. `problems` are those of the last table."""
@@ -76,3 +92,7 @@ class LabStatus(Struct, frozen=True):
     problems: list[str]
     targets: dict[str, Score]
     update: UpdateStatus | None
+
+    def given(self, active: Container[str | None], shadow: str | None) -> Self:
+        """This status while these calibrations run."""
+        return structs.replace(self, update=self.update.given(active, shadow)) if self.update else self

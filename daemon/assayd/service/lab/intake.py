@@ -1,0 +1,97 @@
+"""Turn a stream's lab rows into the samples and values that are new."""
+
+import sqlite3
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from msgspec import structs
+
+from assayd.calibration import Calibration
+from assayd.calibration.learning.learner import SEP_PER_HALF_WIDTH
+from assayd.errors import AssaydError
+from assayd.service.journal import Archive, Stored
+from assayd.service.lab import store
+from assayd.service.lab.matching import gather, nearest_result
+from assayd.service.lab.messages import Receipt
+from assayd.service.lab.settings import LabSettings
+from assayd.service.lab.table import Row
+from assayd.service.lab.updates import origin
+
+
+class Intake:
+    """What one table brings for one stream. `trained` gives a trained calibration by its id."""
+
+    def __init__(
+        self, archive: Archive, stream: str, settings: LabSettings, trained: Callable[[str], Calibration]
+    ) -> None:
+        self._archive, self._stream, self._settings, self._trained = archive, stream, settings, trained
+        self._samples: dict[int, tuple[store.LabSample, Sequence[object]]] = {}
+        self.values: dict[tuple[int, str], float | None] = {}
+
+    def take(self, rows: Sequence[Row], receipt: Receipt, may_correct: bool) -> None:
+        """Match rows and count them in the receipt. Of two rows for one sample, the later holds."""
+        given: dict[tuple[int, str], tuple[Row, float | None]] = {}
+        for row in rows:
+            try:
+                position = self._position(row)
+            except AssaydError as error:
+                if error.code.startswith("journal"):
+                    raise
+                receipt.problems.append(str(error))
+                continue
+            for target, value in row.values.items():
+                if (earlier := given.get((position, target))) and earlier[1] != value:
+                    receipt.notes.append(
+                        f"{row.place}: its {target} replaces that of {earlier[0].place}, the same sample."
+                    )
+                given[position, target] = (row, value)
+        for (position, target), (row, value) in given.items():
+            stored = store.values_at(self._archive, position) or {}
+            if stored.get(target) == value:
+                receipt.unchanged += 1
+            elif target in stored and not may_correct:
+                receipt.unchanged += 1
+                receipt.notes.append(
+                    f"{row.place}: {target} has been corrected since this file first came, and stays so."
+                )
+            else:
+                self.values[position, target] = value
+                receipt.withdrawn += value is None
+                receipt.corrected += value is not None and target in stored
+                receipt.added += target not in stored
+
+    def write(self, database: sqlite3.Connection, source: str, who: str) -> None:
+        """Store what is new."""
+        for position in self._samples.keys() & {position for position, _ in self.values}:
+            store.add_sample(database, *self._samples[position])
+        for (position, target), value in self.values.items():
+            store.add_value(database, position, target, value, source, who)
+
+    def _position(self, row: Row) -> int:
+        """A sample keeps its first match, whatever spectra have come since."""
+        archive = self._archive
+        if (position := store.known_sample(archive, self._stream, row.id, row.sampled_at)) is not None:
+            return position
+        nearest = nearest_result(archive, self._stream, row, self._settings)
+        if nearest.position not in self._samples and store.values_at(archive, nearest.position) is None:
+            self._samples[nearest.position] = self._sample(nearest, row)
+        return nearest.position
+
+    def _sample(self, nearest: Stored, row: Row) -> tuple[store.LabSample, Sequence[object]]:
+        match, result = gather(self._archive, nearest, row, self._settings), nearest.result
+        axis, trained_id, published = np.arange(1.0, len(match.mean.values) + 1), None, {}
+        if result.calibration:
+            trained_id, lesson = origin(self._archive, result.calibration)
+            trained = self._trained(trained_id)
+            axis = trained.axis
+            for target in trained.targets:
+                claimed = lesson.targets.get(target.name, target) if lesson else target
+                if target.name in match.published:
+                    sep = SEP_PER_HALF_WIDTH * claimed.half_width
+                    published[target.name] = store.Published(match.published[target.name], sep)
+        if match.mean.axis is None:
+            match = structs.replace(match, mean=structs.replace(match.mean, axis=axis))
+        spectrum = store.spectrum_row(match)
+        when = (nearest.position, self._stream, nearest.sequence, nearest.measured_at, row.id, row.sampled_at)
+        by = (result.grade or "", result.calibration, trained_id)
+        return store.LabSample(*when, *by, match.count, published, spectrum[0]), spectrum
