@@ -1,33 +1,31 @@
-"""The HTTP server, on a thread and an event loop of its own."""
+"""The HTTP server: the API, the metrics and the operator page."""
 
 from __future__ import annotations
 
-import asyncio
 import socket
-import threading
-from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
 from aiohttp import web
 
 from assayd.service.config import split_address
+from assayd.service.loop import LoopThread
 from assayd.service.ports import listening_socket
-from assayd.service.web.api import application
+from assayd.service.web import changes, files, guard, live, metrics, queries
+from assayd.service.web.exchange import DAEMON
+from assayd.service.web.intake import Intake
 
 if TYPE_CHECKING:
     from assayd.service.daemon import Daemon
 
 
 class Server:
-    """Serves the API. Handlers hand whatever may wait to `asyncio.to_thread`."""
+    """Serves on a thread of its own. Handlers hand whatever may wait to `asyncio.to_thread`."""
 
     def __init__(self, daemon: Daemon) -> None:
         self.url = ""
         self._daemon = daemon
         self._socket: socket.socket | None = None
-        self._loop = asyncio.new_event_loop()
-        self._loop.set_default_executor(ThreadPoolExecutor(4, "http"))
-        self._thread = threading.Thread(target=self._loop.run_forever, name="http", daemon=True)
+        self._thread = LoopThread("http")
 
     def bind(self) -> None:
         """Take the port."""
@@ -39,9 +37,17 @@ class Server:
     def start(self) -> None:
         """Begin answering."""
         assert self._socket is not None
-        self._runner = web.AppRunner(application(self._daemon), access_log=None, shutdown_timeout=2.0)
-        self._thread.start()
-        asyncio.run_coroutine_threadsafe(self._serve(self._socket), self._loop).result()
+        app = web.Application()
+        app[DAEMON] = self._daemon
+        app[changes.INTAKES] = {
+            name: Intake(stream, self._daemon.journal) for name, stream in self._daemon.streams.items()
+        }
+        guard.install(app)
+        live.install(app, self._thread.loop)
+        for module in (queries, changes, metrics, files):
+            app.add_routes(module.routes)
+        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=2.0)
+        self._thread.start(self._serve(self._socket))
 
     async def _serve(self, listener: socket.socket) -> None:
         await self._runner.setup()
@@ -49,7 +55,4 @@ class Server:
 
     def stop(self) -> None:
         """Finish the requests in hand, and close."""
-        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
-        self._loop.close()
+        self._thread.stop(self._runner.cleanup())
