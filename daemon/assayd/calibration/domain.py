@@ -66,19 +66,6 @@ class Gauge:
         return fractions
 
 
-def _leading_axes(centred: Matrix, count: int, noise: float) -> tuple[Matrix, Vector]:
-    """Up to `count` principal axes that stand above the noise, and the variance along each; at least one."""
-    wide = len(centred) < centred.shape[1]
-    if wide:  # the rows' inner products are several times quicker, and precise enough above the noise
-        squares, vectors = np.linalg.eigh(centred @ centred.T)
-        axes, variances = vectors.T[::-1], squares[::-1] / len(centred)
-    else:
-        axes, variances = principal_axes(centred)
-    count = max(int(np.count_nonzero(variances[:count] > max(noise, 1e-12 * variances[0]))), 1)
-    axes = np.linalg.qr((axes[:count] @ centred).T).Q.T if wide else axes[:count]
-    return axes.copy(), variances[:count].clip(min=noise)
-
-
 def _landmarks(scores: Matrix) -> Matrix:
     """At most `MOST_LANDMARKS` rows: an even sample, and then by turns the rows farthest from those so far.
 
@@ -100,8 +87,9 @@ def _landmarks(scores: Matrix) -> Matrix:
 def _fit(spectra: Matrix, count: int, noise: float) -> Domain:
     mean = spectra.mean(axis=0)
     centred = spectra - mean
-    axes, variances = _leading_axes(centred, count, noise)
-    deviations = np.sqrt(variances)
+    axes, variances = principal_axes(centred, count)
+    count = max(int(np.count_nonzero(variances > noise)), 1)
+    axes, deviations = axes[:count].copy(), np.sqrt(variances[:count].clip(min=noise))
     return Domain(mean, axes, deviations, _landmarks(centred @ axes.T / deviations), (1, 1, 1))
 
 

@@ -1,5 +1,6 @@
 """Gaussian process regression, with its kernel chosen by the marginal likelihood."""
 
+import hashlib
 import math
 from dataclasses import dataclass
 from typing import Annotated, Literal
@@ -12,12 +13,13 @@ from sklearn.utils.extmath import randomized_svd
 
 from assayd.arrays import Indices, Matrix, Vector
 from assayd.calibration.factors import principal_axes
+from assayd.calibration.folds import Folds
 from assayd.calibration.models.gpr import Gpr, Warp, distances, matern
 from assayd_trainer.methods.base import Method, require_rank
 from assayd_trainer.methods.pls import fit_pls
 
 MOST_SCORES = 80
-TUNING_ROWS = 700  # the likelihood costs the cube of this; the model itself is fitted on every row
+TUNING_ROWS = 600  # the likelihood costs the cube of this; the model itself is fitted on every row
 _PLS_SCORES = 15
 _BASIS_ROWS = 3000
 _EVALUATIONS = 40
@@ -132,9 +134,8 @@ def _distinct_rows(scores: Matrix, references: Vector) -> Indices:
 
 def leading_axes(centred: Matrix, count: int) -> tuple[Matrix, Vector]:
     """The first `count` of `principal_axes`; from a large matrix by a seeded sketch (Halko et al. 2011)."""
-    if min(centred.shape) <= 2.5 * count:
-        axes, variances = principal_axes(centred)
-        return axes[:count], variances[:count]
+    if min(centred.shape) <= 4 * count:
+        return principal_axes(centred, count)
     _, lengths, axes = randomized_svd(
         centred, count, n_oversamples=30, n_iter=2, power_iteration_normalizer="LU", random_state=0
     )
@@ -159,11 +160,25 @@ class GPR(Method):
     scores: Literal["pca", "pls"] = "pca"
     warp: bool = True
 
+    @property
+    def complete(self) -> bool:
+        return True
+
     def check(self, spectra: Matrix, references: Matrix) -> None:
         require_rank(self.components, spectra)
 
     def build(self, spectra: Matrix, references: Matrix) -> Gpr:
         return self.tuned(spectra, references)[0].refitted(spectra, references)
+
+    def held_out(self, spectra: Matrix, references: Matrix, folds: Folds) -> Matrix:
+        """A chain's only trial is also its validation, so the answers are remembered."""
+        digest = hashlib.sha256()
+        for array in (spectra, references, *(rows for fold in folds for rows in fold)):
+            digest.update(np.ascontiguousarray(array).data)
+        known: dict[bytes, Matrix] = vars(self).setdefault("_held_out", {})
+        if (key := digest.digest()) not in known:
+            known[key] = super().held_out(spectra, references, folds)
+        return known[key].copy()
 
     def tuned(self, spectra: Matrix, references: Matrix) -> tuple[Gpr, float]:
         """The kernel, not yet on any rows, and its leave-one-out RMSE, which the tuning flatters."""
