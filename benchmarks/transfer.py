@@ -141,7 +141,10 @@ def _simulated(folder: Path) -> Iterator[list[object]]:
             wavenumbers,
             lambda own: 100 * 10 ** -_resampled(own, 1e7 / wavenumbers),
         ),
-        "400-650 nm only": (axis[25:151], lambda own: own[:, 25:151]),
+        "400-650 nm only, offset": (
+            axis[25:151],
+            lambda own: own[:, 25:151] + 0.05 * np.sin(axis[25:151] / 60),
+        ),
         "pixel numbers": (np.arange(1.0, 102.0), lambda own: own[:, ::2]),
     }
     spectra, amounts = simulator.standards(200)

@@ -18,6 +18,8 @@ Progress = Callable[[str], None]
 SLOPE_BIAS = "slope-bias"
 _MOST_LEFT_OUT_ALONE = 40  # more standards than this are left out in `_FOLDS` groups
 _FOLDS = 10
+# Other methods learn more from the standards alone, and with fewer than `_MANY` must earn their weight.
+_CAUTIOUS, _MANY = ("mean-shift", "wiener"), 40
 _SMALLEST_WEIGHT = 0.02  # of the largest
 
 
@@ -136,11 +138,13 @@ class Contest:
         goes as the mean square to the power -n/8, where the likelihood's would be -n/2.
         """
         counts = Counter(candidate.method for candidate in self.candidates)
-        priors = np.array([[1 / counts[candidate.method]] for candidate in self.candidates])
+        shares = np.array([[1 / counts[candidate.method]] for candidate in self.candidates])
+        cautious = np.array([[candidate.method in _CAUTIOUS] for candidate in self.candidates])
 
         def weigh(losses: Matrix, samples: int) -> Matrix:
             if not by_target:
                 losses = np.broadcast_to(losses.mean(axis=1, keepdims=True), losses.shape)
+            priors = shares * np.where(cautious, 1, min(samples / _MANY, 1) ** 2)
             weights: Matrix = priors * np.exp(-max(samples / 8, 2) * (losses - losses.min(axis=0)))
             weights[weights < _SMALLEST_WEIGHT * weights.max(axis=0)] = 0
             weights /= weights.sum(axis=0)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from assayd.arrays import Indices, Matrix
+from assayd.arrays import Indices, Matrix, Vector
 from assayd.calibration import Calibration
 from assayd.calibration.factors import principal_axes
 from assayd_trainer.transfer.methods import Knowledge
@@ -24,7 +24,8 @@ class Primary:
         predictions = self.predict(sample)
         sound = np.isfinite(predictions).all(axis=1)
         self._centred = sample[sound] - sample[sound].mean(axis=0)
-        self._predictions = predictions[sound] - predictions[sound].mean(axis=0)
+        self._level = predictions[sound].mean(axis=0)
+        self._predictions = predictions[sound] - self._level
         self.spreads = self._predictions.std(axis=0) + np.finfo(float).tiny
 
     def widen(self, spectra: Matrix) -> Matrix:
@@ -38,6 +39,21 @@ class Primary:
         with np.errstate(all="ignore"):  # a poor map may give what a step cannot take
             batches = (self.widen(spectra[at : at + _BATCH]) for at in range(0, len(spectra), _BATCH))
             return np.vstack([self.calibration.evaluate(batch)[0] for batch in batches])
+
+    def novelty(self, standards: Standards) -> float:
+        """The standards' median of their greatest fraction of any domain limit."""
+        fractions = self.calibration.evaluate(self.widen(standards.primary))[1]
+        return float(np.median(np.hstack(fractions).max(axis=1)))
+
+    def reach(self, standards: Standards) -> Vector:
+        """By target, how many times farther the training samples lie from the standards' mean than they do.
+
+        It is at least 1. An error of gain grows by that factor, and leaving a standard out does not show it.
+        """
+        values = self.predict(standards.primary)
+        distances = np.hypot(self.spreads, self._level - values.mean(axis=0))
+        reach: Vector = (distances / np.maximum(values.std(axis=0, ddof=1), 1e-3 * self.spreads)).clip(min=1)
+        return reach
 
     def knowledge(self, standards: Standards) -> Knowledge:
         """What the training rows add. The standards' own are set aside, so that each can be left out."""

@@ -11,7 +11,7 @@ from assayd.calibration.raw import is_flat, level_and_spread
 from assayd.errors import AssaydError
 from assayd.spectra import Spectrum, Table
 from assayd.spectra.align import convert_kind, convertible
-from assayd.spectra.samples import _key as id_key
+from assayd.spectra.samples import id_key
 from assayd_trainer.transfer.maps import Band, covered, resampling
 
 FEWEST, MOST = 3, 1000

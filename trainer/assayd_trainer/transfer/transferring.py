@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -16,13 +16,14 @@ from assayd_trainer.transfer.choice import SLOPE_BIAS, Choice, Contest, Progress
 from assayd_trainer.transfer.methods import METHODS
 from assayd_trainer.transfer.primary import Primary
 from assayd_trainer.transfer.standards import Standards, pair_standards
-from assayd_trainer.transfer.trust import are_familiar, transferred
+from assayd_trainer.transfer.trust import transferred
 
 AUTO = "auto"
 METHOD_NAMES = (AUTO, *METHODS, SLOPE_BIAS)
 _WITH_COMPONENTS = ("ds", "pls2", "cca", "sst", "ic-ds", "ic-cca", "ic-pls2")
 _WIDEST_WINDOW = 101
 _FEW = 10
+_FAR = 9.0  # times a domain's limit, which is on a squared distance
 _WILD = 5.0  # times the standards' usual error
 
 
@@ -72,21 +73,20 @@ def _good_share(
     )
 
 
-def _refuse_swapped(calibration: Calibration, standards: Standards, first: Table, second: Table) -> None:
+def _refuse_foreign(calibration: Calibration, standards: Standards, first: Table, second: Table) -> NoReturn:
+    cause = f"The spectra in {first.path} lie far outside the calibration's domain"
     if _good_share(calibration, standards.measured, second.axis, second.axis_unit, second.kind) > 0.5:
         raise AssaydError(
-            f"The spectra in {first.path} lie far outside the calibration's domain, and those in "
-            f"{second.path} within it. Swap them: --primary is the instrument that the calibration is for."
+            f"{cause}, and those in {second.path} within it. Swap them: --primary is the instrument that the "
+            "calibration is for."
         )
+    raise AssaydError(
+        f"{cause}, so they cannot show how far off the transfer would be on real samples. Use standards like "
+        "the calibration's samples, and give as --primary their spectra from the calibration's instrument."
+    )
 
 
-def _warnings(primary: Primary, standards: Standards, choice: Choice, familiar: bool) -> list[str]:
-    if not familiar:
-        return [
-            "The primary standards lie far outside the calibration's domain, so the transfer's error on "
-            "real samples is unknown. The limits are not widened: expect uncertain results. Use standards "
-            "like the calibration's samples, measured on its own instrument."
-        ]
+def _warnings(primary: Primary, standards: Standards, choice: Choice) -> list[str]:
     warnings = []
     if (samples := standards.groups.max() + 1) < _FEW:
         warnings.append(f"{samples} standards give only a rough idea of the error. Measure {_FEW} or more.")
@@ -96,6 +96,13 @@ def _warnings(primary: Primary, standards: Standards, choice: Choice, familiar: 
         warnings.append(
             f"These standards agree far worse than the others: {', '.join(wild)}. Check their ids, or "
             "measure them again."
+        )
+    if names := [
+        name for name, own in zip(primary.calibration.names, primary.reach(standards), strict=True) if own > 2
+    ]:
+        warnings.append(
+            f"The standards span little of the range of {', '.join(names)}, so the intervals are widened "
+            "further. Add some that `assayd transfer --suggest` names."
         )
     lost = root_mean_square(choice.errors) > primary.spreads
     if names := [name for name, own in zip(primary.calibration.names, lost, strict=True) if own]:
@@ -144,18 +151,19 @@ def transfer(
     standards = pair_standards(calibration, primary, secondary)
     samples = int(standards.groups.max()) + 1
     method, model = _method(method, components, window, samples), Primary(calibration)
-    familiar = are_familiar(model, standards)
-    if not familiar:
-        _refuse_swapped(calibration, standards, primary, secondary)
-        method = "mean-shift" if method == AUTO else method  # their errors cannot tell maps apart
+    if model.novelty(standards) > _FAR:
+        _refuse_foreign(calibration, standards, primary, secondary)
 
     tried = list(METHODS) if method == AUTO else [name for name in METHODS if name in ("mean-shift", method)]
     contest = Contest(model, standards, tried, components, window, progress)
     progress("weighing the maps")
     choices = {name: contest.best(name) for name in tried} | {SLOPE_BIAS: contest.slope_and_bias()}
     if method == AUTO:
-        finalists = [contest.average(by_target=len(calibration.names) > 1), contest.average(by_target=False)]
-        choices[AUTO] = min([*finalists, choices[SLOPE_BIAS]], key=lambda own: contest.loss(own.errors))
+        finalists = [contest.average(by_target=False)]
+        if samples >= _FEW:  # with fewer, these would win by luck
+            finalists.append(choices[SLOPE_BIAS])
+            finalists += [contest.average(by_target=True)] if len(calibration.names) > 1 else []
+        choices[AUTO] = min(finalists, key=lambda own: contest.loss(own.errors))
     choice, errors = choices[method], {name: own.errors for name, own in choices.items()}
     tables = f"{primary.path} and {secondary.path}"
     if not np.isfinite(choice.errors).all():
@@ -181,7 +189,7 @@ def transfer(
         *transferred(model, standards, choice), _metrics(calibration, choice, samples), provenance
     )
     passed = _good_share(result, standards.primary, standards.axis, calibration.axis_unit, calibration.kind)
-    warnings = _warnings(model, standards, choice, familiar)
+    warnings = _warnings(model, standards, choice)
     return Transferred(
         result, calibration, standards, method, choice, contest.wanted, errors, 1 - passed, warnings
     )

@@ -1,5 +1,6 @@
 """Make a transferred calibration judge the second instrument's spectra: rows, limits and intervals."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -7,9 +8,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from assayd.arrays import Matrix, Vector
-from assayd.calibration import Calibration
 from assayd.calibration.definition import Definition, Member, Rows, Target
-from assayd.calibration.domain import Domain, Gauge, fit_domain
+from assayd.calibration.domain import Domain, Gauge, fit_domain, tail_limit
 from assayd.calibration.folds import Folds
 from assayd.calibration.intervals import half_width, widening
 from assayd.calibration.limits import rounding
@@ -23,7 +23,6 @@ from assayd_trainer.transfer.methods import Pairs, mean_shift, response, ridge
 from assayd_trainer.transfer.primary import Primary
 from assayd_trainer.transfer.standards import Standards
 
-_FAR = 4.0  # times a domain's limit: such a standard says little about the calibration's samples
 _LEAST_COVERAGE = 0.5  # below this, too little of a spectrum reaches the primary's domain to judge it there
 
 
@@ -35,8 +34,8 @@ class _Plain:
     held_out: Matrix
 
 
-def _plain_map(source: Matrix, target: Matrix, bridge: Band, folds: Folds) -> _Plain:
-    """The simplest map whose squared spectral error is within twice the lowest."""
+def _plain_maps(source: Matrix, target: Matrix, bridge: Band, folds: Folds) -> list[_Plain]:
+    """The candidates, simplest first."""
 
     def fit(source: Matrix, target: Matrix) -> list[Map]:
         pairs = Pairs(source - source.mean(axis=0), target - target.mean(axis=0), bridge)
@@ -47,27 +46,24 @@ def _plain_map(source: Matrix, target: Matrix, bridge: Band, folds: Folds) -> _P
     for fitted, held in folds:
         centred, mean = source[held] - source[fitted].mean(axis=0), target[fitted].mean(axis=0)
         held_out[:, held] = [mean + own(centred) for own in fit(source[fitted], target[fitted])]
-    errors = np.sum((held_out - target) ** 2, axis=(1, 2))
-    chosen = int(np.argmax(errors <= 2 * errors.min()))
-    return _Plain(maps[chosen], held_out[chosen])
+    return list(map(_Plain, maps, held_out))
 
 
-def novelty(calibration: Calibration, spectra: Matrix) -> Vector:
-    """Each aligned spectrum's greatest fraction of any domain limit."""
-    greatest: Vector = np.hstack(calibration.evaluate(spectra)[1]).max(axis=1)
-    return greatest
+def _simplest(candidates: list[_Plain], squared_error: Callable[[Matrix], float]) -> _Plain:
+    """The first whose squared error is within half as much again as the lowest."""
+    errors = np.nan_to_num([squared_error(own.held_out) for own in candidates], nan=np.inf, posinf=np.inf)
+    return candidates[int(np.argmax(errors <= 1.5 * errors.min()))]
 
 
-def are_familiar(primary: Primary, standards: Standards) -> bool:
-    """Whether most standards resemble the calibration's samples, so that their errors say something."""
-    return bool(np.median(novelty(primary.calibration, primary.widen(standards.primary))) <= _FAR)
+def _added(domain: Domain, changes: Matrix) -> Matrix:
+    """The T2 and Q of some changes to a preprocessed spectrum, as fractions of the limits."""
+    return Gauge(domain)(domain.mean + changes)[:, :2]
 
 
 def _widened(domain: Domain, changes: Matrix) -> Domain:
     """A domain that also allows for what the transfer changes in a preprocessed spectrum."""
-    added = Gauge(domain)(domain.mean + np.nan_to_num(changes))[:, :2] * domain.limits[:2]
-    # Few standards have not shown the worst, and one wrong pair must not blunt the limits.
-    t2, q = np.minimum(added.max(axis=0), 20 * np.median(added, axis=0)) * (1 + 10 / len(changes))
+    added = _added(domain, np.nan_to_num(changes)) * domain.limits[:2]
+    t2, q = map(tail_limit, added.T)
     limits = np.add(domain.limits, [t2, q, t2]).tolist()
     return replace(domain, limits=(limits[0], limits[1], limits[2]))
 
@@ -75,33 +71,37 @@ def _widened(domain: Domain, changes: Matrix) -> Domain:
 class _Builder:
     def __init__(self, primary: Primary, standards: Standards, choice: Choice) -> None:
         self._primary, self._standards, self._choice = primary, standards, choice
-        self._familiar, self._folds = are_familiar(primary, standards), leave_out(standards)
-        self._plain = _plain_map(standards.secondary, standards.primary, standards.bridge, self._folds)
+        self._folds, self._reach = leave_out(standards), primary.reach(standards)
+        self._plain = _plain_maps(standards.secondary, standards.primary, standards.bridge, self._folds)
         axis, used = standards.instrument.axis, standards.instrument.used
         self._cut: tuple[AnyStep, ...] = ()
         if len(axis[used]) < len(axis):
             self._cut = (Range(float(axis[used][0]), float(axis[used][-1])),)
-        kinds, means = standards.instrument.kinds, (standards.primary.mean(axis=0), choice.secondary_mean)
-        self._to_model = (*self._cut, choice.map.step(standards.axis, choice.primary_mean, means[1], kinds))
-        self._to_domain = (*self._cut, self._plain.map.step(standards.axis, *means, kinds))
+        self._to_model = self._steps(choice.map, choice.primary_mean)
+
+    def _steps(self, own: Map, primary_mean: Vector) -> tuple[AnyStep, ...]:
+        axis, kinds = self._standards.axis, self._standards.instrument.kinds
+        return (*self._cut, own.step(axis, primary_mean, self._choice.secondary_mean, kinds))
 
     def member(self, member: Member) -> tuple[Member, Matrix]:
         """The member on the second instrument, and the standards' novelty before and after, (2, rows)."""
-        standards, steps = self._standards, (*self._to_model, *member.steps)
-        if member.domain is None:
+        standards, steps, old = self._standards, (*self._to_model, *member.steps), member.domain
+        if old is None:
             return replace(member, steps=steps), np.zeros((2, len(standards.ids)))
         own = member.steps if member.domain_steps is None else member.domain_steps
         chain = Chain(own, standards.axis)
-        true, mapped = chain(standards.primary), chain(self._plain.held_out)
+        true = chain(standards.primary)
         if standards.coverage < _LEAST_COVERAGE:
             domain_steps, cut = self._cut, Chain(self._cut, standards.instrument.axis)
             measured = standards.measured
             domain, fractions = fit_domain(cut(measured), self._folds, rounding(cut, measured))
         else:
-            domain_steps = (*self._to_domain, *own)
-            domain = _widened(member.domain, mapped - true) if self._familiar else member.domain
-            fractions = Gauge(domain)(mapped)
-        novelties = np.array([Gauge(member.domain)(true).max(axis=1), fractions.max(axis=1)])
+            plain = _simplest(self._plain, lambda mapped: float(_added(old, chain(mapped) - true).mean()))
+            domain_steps = (*self._steps(plain.map, standards.primary.mean(axis=0)), *own)
+            seen = chain(plain.held_out)
+            domain = _widened(old, seen - true)
+            fractions = Gauge(domain)(seen)
+        novelties = np.array([Gauge(old)(true).max(axis=1), fractions.max(axis=1)])
         return replace(member, steps=steps, domain=domain, domain_steps=domain_steps), novelties
 
     def target(self, at: int, novelties: Matrix) -> Target:
@@ -111,7 +111,7 @@ class _Builder:
         before, after = (fmean(map(widening, own)) for own in novelties)
         # Wider limits make every spectrum seem less novel, which must not narrow the model's part.
         model = target.half_width * max(before / after, 1)
-        transfer = half_width(self._choice.errors[:, at], novelties[1])
+        transfer = self._reach[at] * half_width(self._choice.errors[:, at], novelties[1])
         target = replace(target, half_width=float(np.hypot(model, transfer)))
         return target.corrected(*self._choice.lines[at]) if self._choice.lines else target
 
@@ -122,7 +122,10 @@ class _Builder:
             self._primary.calibration.rows,
             self._standards.instrument,
         )
-        back = _plain_map(standards.primary, standards.secondary, standards.way_back, self._folds)
+        back = _simplest(
+            _plain_maps(standards.primary, standards.secondary, standards.way_back, self._folds),
+            lambda mapped: float(np.sum(np.diff(mapped - standards.secondary) ** 2)),  # baselines aside
+        )
         lender = np.random.default_rng(0).permutation(len(rows.ids)) % len(standards.ids)
         used = back.map(self._primary.spectra - standards.primary.mean(axis=0))
         used += (self._choice.secondary_mean + standards.secondary - back.held_out)[lender]
@@ -134,6 +137,7 @@ class _Builder:
         return replace(rows, spectra=spectra, residuals=residuals)
 
 
+@np.errstate(all="ignore")  # a poor map may give what a step cannot take
 def transferred(primary: Primary, standards: Standards, choice: Choice) -> tuple[Definition, Rows]:
     """The calibration for the second instrument.
 
@@ -153,9 +157,7 @@ def transferred(primary: Primary, standards: Standards, choice: Choice) -> tuple
         for name in primary.calibration.names
     ]
     rows = builder.rows()
-    usual = (
-        np.vstack([rows.spectra, standards.measured]) if are_familiar(primary, standards) else rows.spectra
-    )
+    usual = np.vstack([rows.spectra, standards.measured])
     definition = Definition(
         instrument.axis,
         instrument.axis_unit,
