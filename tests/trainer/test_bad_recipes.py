@@ -16,6 +16,7 @@ FAULTS = [
     ({"targets": ["level"]}, 'table.csv: column "level" is constant .* Add samples'),
     ({"targets": ["rare"]}, 'table.csv: too few rows .* "rare" .* 3 training samples.* Add samples'),
     ({"targets": ["typed"]}, "table.csv, line 9.*high"),
+    ({"targets": ["marked"]}, r"table.csv, line 4: 9.9e\+37 is no measurement. Correct"),
     ({"groups": "level"}, "too few rows .* share an id, a spectrum or a group count once"),
     ({"groups": "batch"}, 'table.csv has no column "batch"'),
     ({"units": {"fat": "%"}}, 'recipe.toml: "fat" is not one of the targets'),
@@ -55,7 +56,7 @@ FAULTS = [
 def table(tmp_path_factory):
     typed = [*range(7), "high", *range(32)]
     columns = {"fat": range(40), "level": [7] * 40, "rare": [1, 2, 3, *[""] * 37], "typed": typed}
-    return usual_table(tmp_path_factory.mktemp("faults"), **columns)
+    return usual_table(tmp_path_factory.mktemp("faults"), marked=[1, 2, 9.9e37, *range(37)], **columns)
 
 
 @pytest.mark.parametrize(("keys", "message"), FAULTS, ids=[str(keys) for keys, _ in FAULTS])

@@ -62,6 +62,16 @@ def test_replicates_with_one_wrong_reference_are_one_suspect(tmp_path):
     assert training(table, groups="flask", model=PLS3).suspects["a"][0].ids == ["s12", "s13", "s14"]
 
 
+def test_one_spoiled_spectrum_among_sound_replicates_is_a_suspect_by_itself(tmp_path):
+    spectra, amounts = mixtures(15)
+    spectra = spectra.repeat(5, axis=0) + np.random.default_rng(0).normal(0, 0.002, (75, 30))
+    spectra[12] = 0.2 + 1.05 * (spectra[12] - 0.2)
+    table = write_table(
+        tmp_path, spectra, a=amounts[:, 0].repeat(5), flask=[f"f{row // 5}" for row in range(75)]
+    )
+    assert gross(training(table, groups="flask", model=PLS3)) == ["s12"]
+
+
 def test_an_extreme_but_right_standard_has_high_leverage_and_is_never_dropped(tmp_path):
     spectra, amounts = mixtures()
     spectra[0], amounts[0] = 0.2 + 1.8 * (spectra[0] - 0.2), 1.8 * amounts[0]

@@ -17,6 +17,7 @@ from assayd.spectra import Table, read_samples, read_table
 from assayd_trainer.recipe import Recipe
 
 FEWEST_ROWS = 5
+LARGEST_NUMBER = 1e30  # beyond it lie only instruments' marks for "no value", and overflow
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,11 @@ def load_dataset(recipe: Recipe) -> Dataset:
     assert recipe.targets is not None
     table, notes = _read(recipe)
     references = np.column_stack([table.numbers(name) for name in recipe.targets])
+    for values in (references, table.spectra):
+        for row, column in np.argwhere((values > LARGEST_NUMBER) | (values < -LARGEST_NUMBER))[:1].tolist():
+            raise AssaydError(
+                f"{table.place(row)}: {values[row, column]:g} is no measurement. Correct that row."
+            )
     groups = _replicate_groups(table, [recipe.groups, _group_column(recipe)])
     unknown = np.full(references.shape, np.nan)
     rows = Rows(tuple(table.ids), _times(table, recipe), groups, table.spectra, references, unknown)

@@ -60,7 +60,7 @@ class Recipe(MemberRecipe, frozen=True, kw_only=True):
     split: Split | None = None
     screening: Literal["report", "drop"] = "report"
     exclude: list[str | int] | dict[str, list[str | int]] = []
-    folds: Annotated[int, Meta(ge=2)] = 10
+    folds: Annotated[int, Meta(ge=2, le=1000)] = 10
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
     optimism: dict[str, Annotated[float, Meta(ge=1, le=100)]] = {}
     member: Annotated[list[MemberRecipe], Meta(max_length=MOST_MEMBERS)] = []

@@ -57,49 +57,67 @@ class Dropped:
 def screen(data: Dataset, target: str, held_out: Vector, choices: list[Choice]) -> list[Suspect]:
     """A target's suspects among the rows with a held-out prediction, the worst first."""
     rows = np.flatnonzero(np.isfinite(held_out))
-    own, predicted = data.train.take(rows), held_out[rows]
+    own = data.train.take(rows)
     references = own.references[:, data.columns([target])[0]]
-    _, standards, sizes = np.unique(
-        np.column_stack([own.groups, references]), axis=0, return_inverse=True, return_counts=True
-    )
-    count, errors = len(sizes), predicted - references
-
-    def by_standard(values: Vector) -> Vector:
-        return np.asarray(np.bincount(standards, values) / sizes)
+    standards = np.unique(np.column_stack([own.groups, references]), axis=0, return_inverse=True)[1].ravel()
+    count = int(standards.max()) + 1
 
     choice = max(choices, key=lambda choice: choice.member.weight)
     spectra = choice.preparation(own.spectra)
     components = getattr(choice.method, "components", None) or min(_LEVERAGE_COMPONENTS, count // 3 + 1)
-    leverage = by_standard(_leverages(spectra, references, components)) * len(rows) / count
-    floor = (1e-6 * np.ptp(references)) ** 2 + np.finfo(float).tiny  # rounding is no gross error
-    # A held-out residual has the variance s^2 / (1 - h).
-    squares = by_standard(errors**2) * (1 - leverage).clip(min=0.1)
-    studentized, large = _studentized(squares, floor)
-
+    evidence = _Evidence(
+        own.ids, rows, references, held_out[rows], _leverages(spectra, references, components)
+    )
     linear = len(choices) == 1 and isinstance(choice.member.model, Linear) and choice.study is None
-    if linear and count <= _MOST_REFITTED and len(rows) <= _MOST_REFITTED_ROWS:
-        total, remaining = _refitted(choice, data, target, rows, spectra, standards)
-    else:
-        total = float(errors @ errors)
-        remaining = (total - np.bincount(standards, errors**2)).clip(min=0)
-    total, remaining = total + floor * len(rows), remaining + floor * (len(rows) - sizes)
-    energy = np.bincount(standards, references**2)
-    ratios = np.sqrt(remaining / total * energy.sum() / (energy.sum() - energy + floor))
-    # The fall must be beyond what leaving out the worst of so many sound standards gives.
-    lowers = (ratios < _CLEARLY_LOWER) & ((total / remaining - 1) * (count - 1) > _critical(count) ** 2)
-    high = leverage > 3 * leverage.mean()
-
-    signed = studentized * np.where(by_standard(errors) < 0, -1, 1)
-    numbers = np.column_stack(
-        [by_standard(references), by_standard(predicted), signed, leverage, 100 * (ratios - 1)]
-    ).tolist()
-    flags = np.column_stack([large, lowers, high])
-    suspects = []
-    for at in np.flatnonzero(flags.any(axis=1)):
-        members = rows[standards == at]
-        ids = list(dict.fromkeys(data.train.ids[row] for row in members))
-        suspects.append(Suspect(ids, members, *numbers[at], *flags[at].tolist()))
+    small = count <= _MOST_REFITTED and len(rows) <= _MOST_REFITTED_ROWS
+    sums = _refitted(choice, data, target, rows, spectra, standards) if linear and small else None
+    suspects = evidence.suspects(standards, sums)
+    if count < len(rows):  # one spoiled spectrum hides among its sound replicates
+        flagged = {row for suspect in suspects if suspect.gross for row in suspect.rows}
+        singly = evidence.suspects(np.arange(len(rows)), None)
+        suspects += [suspect for suspect in singly if suspect.gross and suspect.rows[0] not in flagged]
     return sorted(suspects, key=lambda suspect: (not suspect.gross, -abs(suspect.studentized)))
+
+
+@dataclass(frozen=True)
+class _Evidence:
+    """What is known of each of the training `rows`."""
+
+    ids: tuple[str, ...]
+    rows: Indices
+    references: Vector
+    predicted: Vector
+    leverages: Vector
+
+    def suspects(self, standards: Indices, refitted: tuple[float, Vector] | None) -> list[Suspect]:
+        """The flagged ones of the numbered standards. Unless `refitted`, leaving one out changes no model."""
+        sizes, errors = np.bincount(standards), self.predicted - self.references
+        count, squares = len(sizes), np.bincount(standards, errors**2)
+        floor = (1e-6 * np.ptp(self.references)) ** 2 + np.finfo(float).tiny  # rounding is no gross error
+
+        leverages = np.bincount(standards, self.leverages)
+        # A held-out residual has the variance s^2 / (1 - h).
+        studentized, large = _studentized(squares / sizes * (1 - leverages).clip(min=0.1), floor)
+        studentized[np.bincount(standards, errors) < 0] *= -1
+
+        total, remaining = refitted or (squares.sum(), (squares.sum() - squares).clip(min=0))
+        shares = (remaining + floor * (len(errors) - sizes)) / (total + floor * len(errors))
+        energy = np.bincount(standards, self.references**2)
+        ratios = np.sqrt(shares * energy.sum() / (energy.sum() - energy + floor))
+        # The fall must be beyond what leaving out the worst of so many sound standards gives.
+        lowers = (ratios < _CLEARLY_LOWER) & ((1 / shares - 1) * (count - 1) > _critical(count) ** 2)
+        # Where few standards carry many coefficients, leaving out any of several helps: the best counts.
+        lowers &= large | (ratios == ratios.min())
+
+        flags = np.column_stack([large, lowers, leverages > 3 * leverages.mean()])
+        numbers = np.column_stack([studentized, leverages, 100 * (ratios - 1)])
+        suspects = []
+        for at in np.flatnonzero(flags.any(axis=1)):
+            own = np.flatnonzero(standards == at)
+            ids = list(dict.fromkeys(self.ids[row] for row in own))
+            values = float(self.references[own[0]]), float(self.predicted[own].mean())
+            suspects.append(Suspect(ids, self.rows[own], *values, *numbers[at].tolist(), *flags[at].tolist()))
+        return suspects
 
 
 def _critical(count: int) -> float:

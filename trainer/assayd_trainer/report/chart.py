@@ -12,7 +12,7 @@ from assayd_trainer.report.page import Html, tag
 from assayd_trainer.report.scale import Scale
 
 _WIDTH, _HEIGHT = 450, 274
-_LEFT, _RIGHT, _TOP, _BOTTOM = 66, 438, 6, 230
+_LEFT, _RIGHT, _TOP, _BOTTOM = 72, 434, 6, 230
 _COLOURS = ("#0068a8", "#d55e00", "#00845f", "#a8477f", "#6b7580", "#b88a00")
 _DASHES = ("", "6 4", "1 4", "8 4 1 4")
 _MARKERS = ("h0", "m0 -3.5l3.2 6h-6.4z", "m-2.6 -2.6h5.2v5.2h-5.2z", "m0 -3.6l3.6 3.6l-3.6 3.6l-3.6 -3.6z")

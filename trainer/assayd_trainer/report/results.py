@@ -51,7 +51,7 @@ def result_parts(training: Training, name: str) -> list[Html]:
     at, train, test = training.data.targets.index(name), training.data.train, training.data.test
     sets = [
         _Predicted(
-            "held out",
+            "held-out",
             train.ids,
             train.references[:, at],
             training.held_out[:, at],

@@ -105,4 +105,5 @@ class Study:
             return f"The selection overfits: the two paths part. {beside} Train without the selection."
         if self.helps:
             return f"The selection helps{', though the two paths part' * self.parted}. {beside}"
-        return f"The selection predicts {'worse than' if self.harms else 'about as well as'} the full spectrum. {beside}"
+        compared = "worse than" if self.harms else "about as well as"
+        return f"The selection predicts {compared} the full spectrum. {beside}"
