@@ -85,12 +85,13 @@ class _Perceptrons(NetworkMethod):
         generator, decay = np.random.default_rng(self.seed or 0), self.decay
         if decay is None and self._too_large_for_evidence(inputs, layout.targets):
             decay = _DECAYS[1]
-        members = self.committee or (10 if len(inputs) < _MANY_ROWS else 2)
+        members, restarts = (10, 2) if decay is None and len(inputs) < _MANY_ROWS else (3, 1)
+        members = self.committee or members
         fits = [
             fit_by_evidence(layout, inputs, targets, layout.start(generator), self._by_relevance, at % 2 == 1)
             if decay is None
             else fit_with_decay(layout, inputs, targets, layout.start(generator), decay)
-            for at in range(members * (self.restarts or 2))
+            for at in range(members * (self.restarts or restarts))
         ]
         fits.sort(key=lambda fit: fit[1])
         return Committee(layout, [layout.layers(weights) for weights, _ in fits[:members]])

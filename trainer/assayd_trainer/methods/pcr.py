@@ -98,7 +98,7 @@ class PCR(LinearMethod):
         text = (
             f"The model has {self.components} components. {counts['variance']} hold "
             f"{100 * (self.variance or 0.99):g}% of the variance. Malinowski's IE is least at "
-            f"{counts['ie']}, and IND at {counts['ind']}; both assume equal, independent noise in all channels."
+            f"{counts['ie']}, and IND at {counts['ind']}; both assume white noise."
         )
         rows = [
             (at + 1, f"{100 * shares[at]:.4f}", float(imbedded[at]), float(indicator[at]))

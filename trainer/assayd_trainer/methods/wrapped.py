@@ -132,6 +132,12 @@ class ONNX(Method):
     def complete(self) -> bool:
         return True
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        # The file, not the data, decides how good the answers are and how many targets there can be.
+        tags.regressor_tags.poor_score, tags.target_tags.multi_output = True, False
+        return tags
+
     def build(self, spectra: Matrix, references: Matrix) -> Network:
         try:
             return _wrap(_read_graph(self.path), spectra, references.shape[1], self.output)
