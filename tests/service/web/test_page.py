@@ -32,14 +32,9 @@ def page(browser):
     assert not errors
 
 
-def inked(page, chart):
-    """Whether a chart shows, and has drawn in the colour of its line."""
-    script = """box => {
-        const canvas = box.querySelector("canvas");
-        const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
-        return !box.dataset.empty && data.some((red, at) => at % 4 == 0 && data[at + 3] > 200 && data[at + 2] > red + 90);
-    }"""
-    return page.locator(chart).evaluate(script)
+def drawn(page, chart):
+    """Wait until a chart shows a line."""
+    expect(page.locator(f"{chart}:not([data-empty]) path.js-line").first).to_be_attached()
 
 
 def test_an_operator_sees_values_their_quality_and_why_with_ids_as_text(page, daemon, spectra):
@@ -59,7 +54,8 @@ def test_an_operator_sees_values_their_quality_and_why_with_ids_as_text(page, da
     expect(page.locator("#events")).to_contain_text("Ni is high")
     for place in ("#streams", "#results", "#spectrum-title"):
         expect(page.locator(place)).to_contain_text(HOSTILE)
-    daemon.wait_for(lambda: all(inked(page, chart) for chart in ("#trend", "#spectrum", "#residual")))
+    for chart in ("#trend", "#spectrum", "#residual"):
+        drawn(page, chart)
 
     page.locator("#results tr", has_text="bubble").tap()
     expect(page.locator("#verdict")).to_contain_text(flagged["reasons"][0]["message"])
@@ -119,7 +115,7 @@ def test_lab_values_from_the_page_are_scored_and_their_calibration_activated(pag
     expect(page.locator("#receipt")).to_contain_text("<b>")
     expect(page.locator("#lab-score")).to_contain_text("Bias 0.")
     expect(page.locator("#lab-findings")).to_contain_text("is significant")
-    daemon.wait_for(lambda: inked(page, "#control-chart"))
+    drawn(page, "#control-chart")
 
     page.on("dialog", lambda dialog: dialog.accept())
     page.get_by_role("button", name="Activate").tap()

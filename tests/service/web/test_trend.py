@@ -34,7 +34,7 @@ def test_each_bucket_has_the_extremes_and_worst_quality_of_its_span(journal, poi
 
     groups = {}
     for each in sorted((each for each in points if start <= each[0] <= end), key=lambda each: each[0]):
-        groups.setdefault((each[0] - start) // trend.step, []).append(each)
+        groups.setdefault((each[0] - trend.start) // trend.step, []).append(each)
     assert len(trend.buckets) == len(groups) <= most
     for bucket, group in zip(trend.buckets, groups.values(), strict=True):
         values = [value for _, value, _ in group if value is not None]

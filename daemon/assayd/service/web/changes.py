@@ -11,6 +11,8 @@ from assayd.service.commands import Command, carry_out
 from assayd.service.sources.message import MAX_MESSAGE_BYTES
 from assayd.service.web.exchange import DAEMON, body_of, filter_of, json_response, stream_of
 from assayd.service.web.intake import MAX_FILE_BYTES, Intake
+from assayd.settings import convert
+from assayd.spectra import ReadOptions
 
 INTAKES = web.AppKey("intakes", dict[str, Intake])
 _MAX_COMMAND_BYTES = 2**16
@@ -52,4 +54,8 @@ async def _lab_values(request: web.Request) -> web.Response:
     if request.content_type == "application/json":
         return json_response(await asyncio.to_thread(loop.hand_in_json, body, stream, who))
     name, modified = _label(request, "name", "upload"), _label(request, "modified")
-    return json_response(await asyncio.to_thread(loop.hand_in_table, body, name, stream, who, modified))
+    given = {key: request.query[key] for key in ("date_order", "decimal", "sheet") if key in request.query}
+    options = convert(given, ReadOptions, "the query")
+    return json_response(
+        await asyncio.to_thread(loop.hand_in_table, body, name, stream, who, modified, options)
+    )

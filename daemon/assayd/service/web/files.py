@@ -6,6 +6,7 @@ from pathlib import Path
 from aiohttp import web
 
 from assayd.errors import AssaydError
+from assayd.service.config import is_loopback
 
 PAGE = Path(__file__).parent / "page"
 # Windows takes these from its registry, where they are often wrong.
@@ -30,10 +31,16 @@ async def _own(request: web.Request) -> web.Response:
     return _file(PAGE / request.match_info["name"])
 
 
-@routes.get(r"/charts/{name:uplot\.(?:iife\.min\.js|min\.css)}")
-async def _chart_library(request: web.Request) -> web.Response:
-    """uPlot, from the package youplot, which is found and not imported."""
-    package = find_spec("youplot")
+@routes.get("/page/plotly.min.js")
+async def _chart_library(request: web.Request) -> web.FileResponse:
+    """From the installed package, which is found and not imported. Browsers keep it, as it has 5 MB."""
+    package = find_spec("plotly")
     if package is None or package.origin is None:
-        raise AssaydError("The charts need the package youplot. Install assayd again.", "not_found")
-    return _file(Path(package.origin).parent / "vendor" / request.match_info["name"])
+        raise AssaydError("The charts need the package plotly. Install assayd again.", "not_found")
+    headers = {"Content-Type": f"{_TYPES['.js']}; charset=utf-8", "Cache-Control": "private, no-cache"}
+    response = web.FileResponse(
+        Path(package.origin).parent / "package_data" / "plotly.min.js", headers=headers
+    )
+    if not is_loopback(request.remote or ""):
+        response.enable_compression()
+    return response

@@ -65,7 +65,7 @@ async def _trend(request: web.Request) -> web.Response:
     buckets = max(count(request, "buckets", 1000, trend.MAX_BUCKETS), 1)
     end = clock.now() if end is None else end
     return json_response(
-        await asyncio.to_thread(trend.summarize, archive, stream, target, start, end, buckets)
+        await asyncio.to_thread(trend.summarize, archive, stream, target, start or 0, end, buckets)
     )
 
 

@@ -13,7 +13,7 @@ _QUALITIES = {code: quality for quality, code in QUALITY_CODES.items()}
 _AT_ONCE = 100  # buckets a statement: few statements, and none long enough to make the journal's log grow
 _SERIES = "FROM points WHERE stream = ?1 AND target = ?2"
 _BUCKET = f"{_SERIES} AND at >= edge.value AND at < min(edge.value + ?3, ?4)"
-# A range of the primary key for each bucket takes a fifth of the time of GROUP BY, which would sort.
+# A range of the primary key for each bucket is faster than GROUP BY, which would sort.
 _SUMMARIES = f"""
 SELECT (SELECT min(at) {_BUCKET}),
        (SELECT json_array(count(*), min(value), max(value), min(low), max(high), max(quality)) {_BUCKET})
@@ -56,11 +56,10 @@ def stored_targets(archive: Archive, stream: str) -> list[str]:
     return names[1:]
 
 
-def summarize(archive: Archive, stream: Stream, target: str, start: int | None, end: int, most: int) -> Trend:
-    """The trend from `start`, or the first result, to `end`, both included, in up to `most` buckets."""
-    if start is None:
-        first = archive.query(f"SELECT min(at) {_SERIES}", (stream.name, target))[0][0]
-        start = end if first is None else first
+def summarize(archive: Archive, stream: Stream, target: str, start: int, end: int, most: int) -> Trend:
+    """The trend from `start`, or the first result if that is later, to `end`, in up to `most` buckets."""
+    first = archive.query(f"SELECT min(at) {_SERIES}", (stream.name, target))[0][0]
+    start = max(start, min(end if first is None else first, end))
     step = max((end - start) // most + 1, 1)
     edges, buckets = range(start, end + 1, step), []
     for index in range(0, len(edges), _AT_ONCE):

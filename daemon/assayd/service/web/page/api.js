@@ -2,6 +2,8 @@
 
 import { byId } from "./dom.js";
 
+const LONGEST_REST = 30e3;
+
 export function url(route, query = {}) {
   return `api/${route}?${new URLSearchParams(Object.entries(query).filter(([, value]) => value != null))}`;
 }
@@ -61,11 +63,17 @@ export function feed(load, draw) {
     busy = true;
     const began = performance.now();
     const [data, error] = await load(view).then((data) => [data], (error) => [null, error]);
-    busy = false;
-    restUntil = performance.now() + Math.max(20 * (performance.now() - began), 400);
-    if (wanted.subject !== subject) return step();
-    shown = { subject, version: error && !error.code ? NaN : version };
-    draw(data, view, error);
+    try {
+      if (wanted.subject === subject) {
+        shown = { subject, version: error && !error.code ? NaN : version };
+        await draw(data, view, error);
+      }
+    } finally {
+      busy = false;
+    }
+    // The first load of a subject includes work that is done only once.
+    restUntil = performance.now() + (same ? Math.min(10 * (performance.now() - began), LONGEST_REST) : 0);
+    if (wanted.subject !== subject) step();
   }
   return (view, subject, version) => {
     wanted = { view, subject: JSON.stringify(subject), version: JSON.stringify(version) };

@@ -1,119 +1,118 @@
-// The charts' common look, on top of uPlot.
+// The charts' common look, on top of plotly.js. It reads markup in its labels, so no user's text is given to it.
 
-import { day, timeOfDay } from "./format.js";
-
-const FONT = "12px system-ui, sans-serif";
+const SYMBOLS = { line: "circle", uncertain: "triangle-up", bad: "x" };
 const style = getComputedStyle(document.documentElement);
-export const colour = (name) => style.getPropertyValue(`--${name}`).trim();
-export const paint = (name) => () => colour(name);
+const colour = (name) => style.getPropertyValue(`--${name}`).trim();
 
-const tickText = (value) => (value == null ? "" : String(Number(value.toPrecision(8))));
+let library;
 
-function timeTicks(_plot, ticks, _axis, _space, step) {
-  return ticks.map((at) => {
-    if (step >= 86400e3 || new Date(at).setHours(0, 0, 0, 0) === at) return day(at);
-    return step < 60e3 ? timeOfDay(at) : timeOfDay(at).slice(0, 5);
-  });
+/** Fetch plotly.js when a chart first needs it, so that the live values never wait for it. */
+export function loadLibrary() {
+  return (library ??= new Promise((resolve, reject) => {
+    const onerror = () => {
+      library = null;
+      reject(new Error("The chart library could not be loaded."));
+    };
+    document.head.append(Object.assign(document.createElement("script"), { src: "page/plotly.min.js", onload: resolve, onerror }));
+  }));
 }
 
-function axis(options) {
-  const line = { stroke: paint("grid"), width: 1 };
-  return { stroke: paint("faint"), font: FONT, grid: line, ticks: { ...line, size: 4 }, gap: 3, ...options };
-}
-
-/** The y range that holds all of some numbers, with a margin. */
+/** The range that holds all of some numbers, with a margin. */
 export function around(...numbers) {
-  const known = numbers.filter(Number.isFinite);
+  const known = numbers.flat().filter(Number.isFinite);
   if (!known.length) return [0, 1];
   const [low, high] = [Math.min(...known), Math.max(...known)];
   const margin = 0.08 * (high - low) || 0.05 * Math.abs(high) || 1;
   return [low - margin, high + margin];
 }
 
-/** A line within a band; its data are x, the value, and the band's low and high. */
-export const lineInBand = (line = {}) => ({
-  series: [{}, { stroke: paint("line"), width: 1.6, points: { show: false }, ...line }, edge(), edge()],
-  bands: [{ series: [3, 2], fill: paint("band") }],
-});
-const edge = () => ({ stroke: "transparent", width: 0, points: { show: false } });
+export const line = (x, y, width = 1.6) => ({ x, y, mode: "lines", hoverinfo: "none", line: { color: colour("line"), width } });
 
-/** A chart that fills its box. It gives `draw(data)`, and `empty(text)` to say why there is nothing. */
-export function chart(box, { time = false, xText, xRange, yRange = (_, ...ends) => around(...ends.slice(0, 2)), ...options }) {
-  const size = () => ({ width: box.clientWidth || 300, height: box.clientHeight || 200 });
-  const width = (_plot, labels) => 14 + 7.5 * Math.max(4, ...(labels ?? []).map((label) => label.length));
-  const xValues = time ? timeTicks : (_, ticks) => ticks.map(xText ?? tickText);
-  const plot = new uPlot(
-    {
-      ...size(),
-      ms: 1,
-      padding: [8, 14, 0, 0],
-      legend: { show: false },
-      cursor: { y: false, points: { show: false } },
-      scales: { x: { time, range: xRange }, y: { range: yRange } },
-      axes: [
-        axis({ size: 24, space: 80, values: xValues }),
-        axis({ size: width, values: (_, ticks) => ticks.map(tickText) }),
-      ],
-      ...options,
-    },
-    options.series.map(() => []),
-    box,
-  );
-  new ResizeObserver(() => plot.setSize(size())).observe(box);
-  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => plot.redraw());
+/** The area between two curves, as one polygon for each stretch without a gap. */
+export function band(x, low, high) {
+  const outline = { x: [], y: [] };
+  let start = 0;
+  for (let end = 0; end <= x.length; end++) {
+    if (end < x.length && low[end] != null && high[end] != null) continue;
+    const part = (values) => values.slice(start, end);
+    if (end > start) {
+      outline.x = outline.x.concat(part(x), part(x).reverse(), null);
+      outline.y = outline.y.concat(part(low), part(high).reverse(), null);
+    }
+    start = end + 1;
+  }
+  return { ...outline, mode: "none", fill: "toself", fillcolor: colour("band"), hoverinfo: "skip" };
+}
+
+/** Dots, triangles or crosses at [x, y] points, by `kind`: "line", "uncertain" or "bad". */
+export const marks = (kind, points) => ({
+  x: points.map(([x]) => x),
+  y: points.map(([, y]) => y),
+  mode: "markers",
+  hoverinfo: "skip",
+  cliponaxis: false,
+  marker: { symbol: SYMBOLS[kind], color: colour(kind), size: kind === "line" ? 6 : 10 },
+});
+
+/** A dashed level across the whole chart. */
+export const level = (y, text = "", kind = "bad") => ({
+  type: "line",
+  xref: "paper",
+  x0: 0,
+  x1: 1,
+  y0: y,
+  y1: y,
+  line: { color: colour(kind), width: 1.2, dash: kind === "bad" ? "6px,4px" : "dot" },
+  label: { text, textposition: "start", xanchor: "left", yanchor: "bottom", font: { color: colour(kind), size: 12 } },
+});
+
+/**
+ * A chart that fills its box. It gives `draw(traces, {x, y, shapes})`, where x and y are the axes' own settings,
+ * and `empty(text)` to say why there is nothing. `onPoint` gets the index of the point under the pointer.
+ */
+export function chart(box, { onPoint, onZoom } = {}) {
+  const plot = box.appendChild(document.createElement("div"));
+  let latest, listening, dragging;
+
+  async function render() {
+    if (!latest || !box.clientWidth || dragging) return;
+    const { traces, x, y, shapes } = latest;
+    const axis = { gridcolor: colour("grid"), zerolinecolor: colour("rule"), exponentformat: "e", fixedrange: true };
+    const layout = {
+      width: box.clientWidth,
+      height: box.clientHeight,
+      margin: { l: 52, r: 12, t: 6, b: x?.type === "date" ? 38 : 24, pad: 3 },
+      paper_bgcolor: colour("panel"),
+      plot_bgcolor: colour("panel"),
+      font: { family: style.fontFamily, size: 12, color: colour("faint") },
+      showlegend: false,
+      hovermode: onPoint ? "x" : false,
+      dragmode: onZoom ? "zoom" : false,
+      xaxis: { ...axis, fixedrange: !onZoom, zeroline: false, ...x },
+      yaxis: { ...axis, ...y },
+      shapes,
+    };
+    await Plotly.react(plot, traces, layout, { displayModeBar: false, doubleClick: false, showTips: false, showAxisDragHandles: false });
+    if (listening) return;
+    listening = true;
+    plot.on("plotly_hover", ({ points }) => onPoint(points[0].pointIndex));
+    plot.on("plotly_relayout", (change) => change["xaxis.range[0]"] && onZoom(change["xaxis.range[0]"], change["xaxis.range[1]"]));
+  }
+
+  // Drawing anew would end a drag that is under way.
+  box.addEventListener("pointerdown", () => (dragging = Boolean(onZoom)));
+  for (const end of ["pointerup", "pointercancel"]) addEventListener(end, () => (dragging = false));
+  new ResizeObserver(render).observe(box);
   return {
-    draw(data) {
+    async draw(traces, settings) {
+      const loaded = await loadLibrary().then(() => true, (error) => this.empty(error.message));
+      if (!loaded) return;
       delete box.dataset.empty;
-      plot.setData(data);
+      latest = { traces, ...settings };
+      await render();
     },
     empty(text) {
       box.dataset.empty = text;
-    },
-  };
-}
-
-/** Draws on a plot in the units of its data, from a `draw` hook. */
-export function pen(plot) {
-  const { ctx, bbox } = plot;
-  const scale = uPlot.pxRatio;
-  const [across, up] = ["x", "y"].map((key) => (value) => plot.valToPos(value, key, true));
-  function trace(name, dashes, steps) {
-    ctx.save();
-    ctx.strokeStyle = ctx.fillStyle = colour(name);
-    ctx.setLineDash(dashes.map((length) => length * scale));
-    ctx.beginPath();
-    steps();
-    ctx.restore();
-  }
-  return {
-    /** A dashed level with its label. */
-    level(y, label, name = "bad") {
-      trace(name, [6, 4], () => {
-        ctx.lineWidth = 1.2 * scale;
-        ctx.moveTo(bbox.left, up(y));
-        ctx.lineTo(bbox.left + bbox.width, up(y));
-        ctx.stroke();
-        ctx.font = FONT.replace("12", 12 * scale);
-        ctx.textAlign = "left";
-        ctx.textBaseline = "top";
-        ctx.fillText(label, bbox.left + 4 * scale, up(y) + 3 * scale);
-      });
-    },
-    /** A triangle for "uncertain", a cross for "bad", else a dot; at the foot of the plot if `y` is null. */
-    mark(kind, x, y) {
-      const radius = 4.5 * scale;
-      const [left, top] = [across(x), Math.max(Math.min(y == null ? Infinity : up(y), bbox.top + bbox.height - radius), bbox.top)];
-      const to = (method, right, down) => ctx[method](left + right * radius, top + down * radius);
-      trace(kind, [], () => {
-        if (kind === "bad") {
-          ctx.lineWidth = 2.2 * scale;
-          [[-1, -1], [-1, 1]].forEach(([right, down]) => (to("moveTo", right, down), to("lineTo", -right, -down)));
-          return ctx.stroke();
-        }
-        if (kind === "uncertain") [[0, -1], [1, 0.8], [-1, 0.8]].forEach((corner) => to("lineTo", ...corner));
-        else ctx.arc(left, top, 0.7 * radius, 0, 2 * Math.PI);
-        ctx.fill();
-      });
     },
   };
 }

@@ -1,7 +1,7 @@
 // How the calibration does against the lab: scores, the control chart, and an updated calibration's record.
 
 import { feed, get } from "./api.js";
-import { around, chart, paint, pen } from "./chart.js";
+import { around, chart, level, line, marks } from "./chart.js";
 import { byId, element, finding, show } from "./dom.js";
 import { number, time, withUnit } from "./format.js";
 
@@ -46,10 +46,22 @@ function record(update) {
 }
 
 function drawPairs(plot, pairs) {
-  const draw = pen(plot);
-  const sep = pairs.at(-1)?.sep;
-  if (sep) for (const times of [3, 2, -2, -3]) draw.level(times * sep, "", Math.abs(times) === 3 ? "bad" : "faint");
-  pairs.forEach((pair, index) => draw.mark(pair.held ? "uncertain" : pair.alarm ? "bad" : "line", index + 1, pair.difference));
+  const { sep } = pairs.at(-1);
+  // A value that is held back may be a typo far off the scale, so it sets no range and sits at the edge.
+  const differences = pairs.map((pair) => (pair.held ? null : pair.difference));
+  const range = around(differences, 3 * sep, -3 * sep);
+  const found = { line: [], uncertain: [], bad: [] };
+  pairs.forEach((pair, index) => {
+    const kind = pair.held ? "uncertain" : pair.alarm ? "bad" : "line";
+    found[kind].push([index, Math.min(Math.max(pair.difference, range[0]), range[1])]);
+  });
+  const places = [...pairs.keys()];
+  const tickvals = places.filter((index) => index % Math.ceil(Math.max(pairs.length, 10) / 5) === 0);
+  return plot.draw([line(places, differences, 1), ...Object.entries(found).map((each) => marks(...each))], {
+    x: { range: [-0.5, Math.max(pairs.length, 10) - 0.5], tickvals, ticktext: tickvals.map((index) => time(pairs[index].at)) },
+    y: { range },
+    shapes: sep ? [3, 2, -2, -3].map((times) => level(times * sep, "", Math.abs(times) === 3 ? "bad" : "faint")) : [],
+  });
 }
 
 function readout(pair) {
@@ -59,24 +71,12 @@ function readout(pair) {
 /** Sets the panel up, and gives the function that refreshes it. */
 export function labPanel() {
   let pairs = [];
-  const plot = chart(byId("control-chart"), {
-    series: [{}, { stroke: paint("line"), width: 1, points: { show: false }, spanGaps: true }],
-    xText: (index) => (pairs[index - 1] ? time(pairs[index - 1].at) : ""),
-    xRange: () => [0.5, Math.max(pairs.length, 10) + 0.5],
-    yRange: (_, low, high) => around(low, high, 0, ...[3, -3].map((times) => times * pairs.at(-1)?.sep)),
-    cursor: { y: false, points: { show: false }, drag: { x: false } },
-    hooks: {
-      draw: [(plot) => drawPairs(plot, pairs)],
-      setCursor: [(plot) => show(byId("lab-readout"), readout(pairs[plot.cursor.idx]))],
-    },
-  });
+  const plot = chart(byId("control-chart"), { onPoint: (index) => show(byId("lab-readout"), readout(pairs[index])) });
   const refresh = feed(
     async ({ stream, status }) => (status.lab ? get("lab", { stream, limit: POINTS * Object.keys(status.values).length }) : []),
     (all, view, error) => {
       pairs = (all ?? []).filter((pair) => pair.target === view.target && pair.difference != null).slice(-POINTS);
-      // A value that is held back may be a typo far off the scale, so it sits at the edge and sets no range.
-      if (pairs.length) plot.draw([pairs.map((_, index) => index + 1), pairs.map((pair) => (pair.held ? null : pair.difference))]);
-      else plot.empty(error?.message ?? "No lab value has been handed in for this target.");
+      return pairs.length ? drawPairs(plot, pairs) : plot.empty(error?.message ?? "No lab value has been handed in for this target.");
     },
   );
   return (view) => {

@@ -1,7 +1,7 @@
 // One result's spectrum against the calibration's envelope, its residual, and the list to choose it from.
 
 import { feed, get } from "./api.js";
-import { chart, lineInBand } from "./chart.js";
+import { band, chart, line } from "./chart.js";
 import { byId, element, finding, mark, onChoice, show } from "./dom.js";
 import { measured, time } from "./format.js";
 
@@ -27,32 +27,30 @@ function resultRow(result, targets, view) {
   );
 }
 
+function draw(plot, curve, ticksuffix, otherwise) {
+  if (!curve) return plot.empty(otherwise);
+  const traces = [band(curve.axis, curve.low ?? [], curve.high ?? []), line(curve.axis, curve.values)];
+  return plot.draw(traces, { x: { ticksuffix, exponentformat: "none" } });
+}
+
 /** Sets both panels up, and gives the function that refreshes them. `choose` changes the view. */
 export function spectrumPanels(choose) {
-  let unit = "";
-  const xText = (value) => `${Number(value.toPrecision(6))}${unit}`;
-  const [spectrum, residual] = ["spectrum", "residual"].map((id) => chart(byId(id), { ...lineInBand(), xText }));
+  const [spectrum, residual] = ["spectrum", "residual"].map((id) => chart(byId(id)));
   onChoice(byId("results"), "sequence", ({ sequence }) => choose({ sequence }));
   byId("follow").onclick = () => choose({ sequence: null });
 
-  function draw(plot, curve, otherwise) {
-    const none = () => curve.axis.map(() => null);
-    if (curve) plot.draw([curve.axis, curve.values, curve.low ?? none(), curve.high ?? none()]);
-    else plot.empty(otherwise);
-  }
-
   const refreshSpectrum = feed(
     async ({ stream, sequence, target, status }) => (status.sequence ? get("spectrum", { stream, sequence, target }) : null),
-    (answer, _view, error) => {
+    async (answer, _view, error) => {
       const result = answer?.result;
-      unit = AXIS_UNITS[answer?.axis_unit] ?? "";
+      const unit = AXIS_UNITS[answer?.axis_unit] ?? "";
       const name = result && ` of ${result.id ?? `result ${result.sequence}`} `;
       show(byId("spectrum-title"), "Spectrum", name, result && element("span.faint", time(result.measured_at)));
       const shares = Object.entries(DIAGNOSTICS).map((each) => diagnostic(each, result?.diagnostics ?? {})).filter(Boolean);
       show(byId("diagnostics"), shares, shares.length > 0 && element("span.faint", "of their limits"));
       show(byId("verdict"), result?.reasons.map((reason) => finding(result.quality, reason.message)));
-      draw(spectrum, answer?.spectrum, error?.message ?? (result ? "No spectrum is stored for this result." : "No spectrum yet."));
-      draw(residual, answer?.residual, "Only a spectrum that was predicted has a residual.");
+      await draw(spectrum, answer?.spectrum, unit, error?.message ?? (result ? "No spectrum is stored for this result." : "No spectrum yet."));
+      await draw(residual, answer?.residual, unit, "Only a spectrum that was predicted has a residual.");
     },
   );
 

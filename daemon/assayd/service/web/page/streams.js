@@ -7,9 +7,7 @@ function reading(live) {
   return element("span.number", measured(live), live.value != null && element("span.unit", ` ${live.unit}`));
 }
 
-function state(live) {
-  return element("span.state", mark(live.quality), live.alarm && element("span.alarm", live.alarm.toUpperCase()));
-}
+const alarm = (live) => live.alarm && element("span.alarm", live.alarm.toUpperCase());
 
 function facts(status) {
   if (status.age == null) return status.reasons[0]?.message ?? "";
@@ -23,9 +21,9 @@ function card(status, view) {
     element(
       "button.value",
       { "data-stream": status.stream, "data-target": target, "aria-pressed": chosen && target === view.target },
-      element("span.clip", target),
+      element("span.head", element("span.clip", target), alarm(live)),
       reading(live),
-      state(live),
+      mark(live.quality),
     ),
   );
   return element(
@@ -52,9 +50,9 @@ export function showAtLine({ streams, status }) {
     element(
       "div.panel",
       { "data-quality": live.quality },
-      element("span.name.clip", target),
-      reading(live),
-      former && live.quality === "good" ? element("span.state.faint", "not live") : state(live),
+      element("span.name.clip", target, element("span.faint", ` ${live.unit}`)),
+      element(`span.number.${measured(live).length > 5 ? "long" : ""}`, measured(live)),
+      former && live.quality === "good" ? element("span.state.faint", "not live") : element("span.state", mark(live.quality), alarm(live)),
     ),
   );
   show(
