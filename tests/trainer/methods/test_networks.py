@@ -96,6 +96,7 @@ def test_search_never_fits_on_a_row_that_it_predicts():
     [
         (ANN(hidden=(1000, 1000)), "the limit is 100,000"),
         (PCANN(components=13), "more than the rank"),
+        (PCANN(relevance=True, decay=0.1), "Remove one"),
         (RBF(centers=200), "more than the 160 training rows"),
     ],
 )

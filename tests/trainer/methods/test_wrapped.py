@@ -121,7 +121,7 @@ def test_bad_file_is_refused_by_name(tmp_path, message):
 @pytest.mark.filterwarnings("ignore")
 def test_wrapper_passes_scikit_learns_checks_where_its_network_suits_the_data(tmp_path):
     path = save(tmp_path / "n.onnx", [("ReduceMean", "x", "y", {"axes": [1]})], ("n", "c"), np.float64)
-    check_estimator(ONNX(path))
+    check_estimator(ONNX(path), expected_failed_checks={"check_regressor_multioutput": "it has one output"})
 
 
 def test_convolutional_network_gets_the_steps_the_domain_and_intervals(tmp_path):

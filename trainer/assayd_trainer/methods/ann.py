@@ -188,6 +188,8 @@ class PCANN(_Perceptrons):
     def check(self, spectra: Matrix, references: Matrix) -> None:
         super().check(spectra, references)
         require_rank(self.components, spectra)
+        if self.relevance and self.decay is not None:
+            raise AssaydError("`relevance` finds each score's decay, so `decay` cannot be given. Remove one.")
 
     def frame(self, spectra: Matrix, references: Matrix) -> Frame:
         return Frame.of(spectra, references, self._inputs, self.autoscale)
@@ -210,7 +212,8 @@ class PCANN(_Perceptrons):
 
     def settle(self, spectra: Matrix, references: Matrix, folds: Folds) -> Self:
         if self.hidden is not None:
-            return super().settle(spectra, references, folds)
+            settled = super().settle(spectra, references, folds)
+            return settled if settled.decay is None else replace(settled, relevance=False)
         sweep = self._sweep_hidden(spectra, references, folds, members=4)
         settled = replace(self, hidden=int(best_trial(sweep).complexity)).settle(spectra, references, folds)
         settled._sweep = [(int(trial.complexity), trial.error) for trial in sweep]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from msgspec import Meta
@@ -13,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from assayd.arrays import Matrix, Vector
 from assayd.calibration.folds import MOST_HELD_OUT, Folds, make_folds
 from assayd.calibration.models import AnyModel, Linear
+from assayd.calibration.models.base import Predictor
 from assayd.calibration.statistics import rmse
 from assayd.errors import AssaydError
 from assayd_trainer.parameters import checked
@@ -20,6 +22,9 @@ from assayd_trainer.parameters import checked
 Count = Annotated[int, Meta(ge=1)]
 
 _AS_GOOD = 1.01  # a simpler model whose error is within this factor of the least is preferred
+
+# Binding a model can take far longer than a prediction. The result cannot be pickled, so it is kept here.
+_BOUND: WeakKeyDictionary["Method", list[Predictor]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -158,6 +163,7 @@ class Method(MultiOutputMixin, RegressorMixin, BaseEstimator):
         given_method = checked(self.get_params(), type(self), type(self).__name__)
         folds = make_folds(np.arange(len(spectra)))
         self.methods_, self.models_ = [], []
+        _BOUND.pop(self, None)
         for own in [references] if self.together else np.hsplit(references, references.shape[1]):
             method: Method = given_method
             method.check(spectra, own)
@@ -172,7 +178,9 @@ class Method(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """Predictions in the shape of the `y` that was fitted."""
         check_is_fitted(self)
         spectra = validate_data(self, X, reset=False, dtype=np.float64, order="C")
-        predicted = np.hstack([model.bind()(spectra) for model in self.models_])
+        if self not in _BOUND:
+            _BOUND[self] = [model.bind() for model in self.models_]
+        predicted = np.hstack([predict(spectra) for predict in _BOUND[self]])
         return predicted[:, 0] if self._flat else predicted
 
 

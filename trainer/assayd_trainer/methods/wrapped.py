@@ -134,8 +134,7 @@ class ONNX(Method):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        # The file, not the data, decides how good the answers are and how many targets there can be.
-        tags.regressor_tags.poor_score, tags.target_tags.multi_output = True, False
+        tags.regressor_tags.poor_score = True  # nothing is learned from the data
         return tags
 
     def build(self, spectra: Matrix, references: Matrix) -> Network:
