@@ -65,6 +65,11 @@ def test_fault_is_refused_with_its_place_and_remedy(table, keys, message):
         training(table, **keys)
 
 
+def test_a_set_column_with_other_words_is_named_as_the_cause(tmp_path):
+    with pytest.raises(AssaydError, match='only if their `set` is "train"; that column holds "cal", "val"'):
+        training(usual_table(tmp_path, set=["cal", "val"] * 20))
+
+
 def test_a_flat_spectrum_is_named(tmp_path):
     spectra, amounts = mixtures()
     spectra[6] = 0.5

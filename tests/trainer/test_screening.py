@@ -72,6 +72,13 @@ def test_one_spoiled_spectrum_among_sound_replicates_is_a_suspect_by_itself(tmp_
     assert gross(training(table, groups="flask", model=PLS3)) == ["s12"]
 
 
+def test_a_spike_where_the_model_does_not_look_is_flagged_by_q(tmp_path):
+    spectra, amounts = mixtures()
+    spectra[8, 0] += 0.1
+    trained = training(write_table(tmp_path, spectra, a=amounts[:, 0]), model=PLS3)
+    assert [(own.ids, own.large_q, own.gross) for own in trained.suspects["a"]] == [(["s8"], True, False)]
+
+
 def test_an_extreme_but_right_standard_has_high_leverage_and_is_never_dropped(tmp_path):
     spectra, amounts = mixtures()
     spectra[0], amounts[0] = 0.2 + 1.8 * (spectra[0] - 0.2), 1.8 * amounts[0]

@@ -87,7 +87,10 @@ def load_dataset(recipe: Recipe) -> Dataset:
     data = Dataset(
         str(recipe.data), table.axis, unit, kind, recipe.targets, rows.take(train), rows.take(test), notes
     ).without({name: recipe.excluded(name) for name in recipe.targets})
-    marked = ' Rows count only if their `set` is "train".' if table.has("set") else ""
+    marked = ""
+    if table.has("set"):
+        words = ", ".join(f'"{word}"' for word in sorted(set(table.words("set")))[:5])
+        marked = f' Rows count only if their `set` is "train"; that column holds {words}.'
     data.require_spread(" Or lower the split's `test`." if recipe.split else marked)
     if twins := np.count_nonzero(np.isin(data.test.groups, data.train.groups)):
         notes.append(

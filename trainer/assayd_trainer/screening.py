@@ -15,6 +15,7 @@ from assayd_trainer.methods.pls import fit_pls
 
 _FALSE_ALARMS = 0.01  # the chance of flagging anything in a set whose errors are normal
 _CLEARLY_LOWER = 0.9  # of the RSE with the standard
+_LARGE_Q = 3  # times its limit
 _MOST_REFITTED = 30  # among more standards, one hardly sways the others' predictions
 _MOST_REFITTED_ROWS = 300
 _LEVERAGE_COMPONENTS = 10  # for a method that has none
@@ -34,10 +35,11 @@ class Suspect:
     large_residual: bool
     lowers_rse: bool
     high_leverage: bool
+    large_q: bool
 
     @property
     def gross(self) -> bool:
-        """Whether it looks wrong. Leverage alone says only that it is unusual."""
+        """Whether it looks wrong. Leverage or Q alone says only that it is unusual."""
         return self.large_residual or self.lowers_rse
 
 
@@ -54,8 +56,11 @@ class Dropped:
         return [id for suspect in self.suspects for id in suspect.ids]
 
 
-def screen(data: Dataset, target: str, held_out: Vector, choices: list[Choice]) -> list[Suspect]:
-    """A target's suspects among the rows with a held-out prediction, the worst first."""
+def screen(data: Dataset, target: str, held_out: Vector, q: Vector, choices: list[Choice]) -> list[Suspect]:
+    """A target's suspects among the rows with a held-out prediction, the worst first.
+
+    `q` is each row's held-out spectral residual, as a fraction of its limit.
+    """
     rows = np.flatnonzero(np.isfinite(held_out))
     own = data.train.take(rows)
     references = own.references[:, data.columns([target])[0]]
@@ -66,7 +71,7 @@ def screen(data: Dataset, target: str, held_out: Vector, choices: list[Choice]) 
     spectra = choice.preparation(own.spectra)
     components = getattr(choice.method, "components", None) or min(_LEVERAGE_COMPONENTS, count // 3 + 1)
     evidence = _Evidence(
-        own.ids, rows, references, held_out[rows], _leverages(spectra, references, components)
+        own.ids, rows, references, held_out[rows], q[rows], _leverages(spectra, references, components)
     )
     linear = len(choices) == 1 and isinstance(choice.member.model, Linear) and choice.study is None
     small = count <= _MOST_REFITTED and len(rows) <= _MOST_REFITTED_ROWS
@@ -87,6 +92,7 @@ class _Evidence:
     rows: Indices
     references: Vector
     predicted: Vector
+    q: Vector
     leverages: Vector
 
     def suspects(self, standards: Indices, refitted: tuple[float, Vector] | None) -> list[Suspect]:
@@ -109,7 +115,8 @@ class _Evidence:
         # Where few standards carry many coefficients, leaving out any of several helps: the best counts.
         lowers &= large | (ratios == ratios.min())
 
-        flags = np.column_stack([large, lowers, leverages > 3 * leverages.mean()])
+        strange = np.bincount(standards, self.q > _LARGE_Q) > 0
+        flags = np.column_stack([large, lowers, leverages > 3 * leverages.mean(), strange])
         numbers = np.column_stack([studentized, leverages, 100 * (ratios - 1)])
         suspects = []
         for at in np.flatnonzero(flags.any(axis=1)):

@@ -104,7 +104,9 @@ def assemble(
     resolved = recipe.with_members([choice.recipe for choice in choices])
     training = Training(calibration, resolved, data, choices, fitted, held_out, fractions, tested, {})
     for at, name in enumerate(data.targets):
-        training.suspects[name] = screen(data, name, held_out[:, at], training.choices_for(name))
+        training.suspects[name] = screen(
+            data, name, held_out[:, at], fractions[:, at, 1], training.choices_for(name)
+        )
         calibration.metrics[name] = _metrics(training, at)
     return training
 

@@ -45,6 +45,8 @@ def calibration_report(training: Training, extra: Sequence[Html] = ()) -> str:
     """The whole page; `extra` sections follow the summary."""
     calibration = training.calibration
     sections = [_summary(training), *extra, _spectra(training)]
+    spectra = training.data.train.spectra
+    typical = training.tested or calibration.predict_many(spectra[:: len(spectra) // _SHOWN_SPECTRA + 1])
     for name in calibration.names:
         choices = training.choices_for(name)
         if len(choices) > 1:
@@ -53,7 +55,9 @@ def calibration_report(training: Training, extra: Sequence[Html] = ()) -> str:
             model = model_parts(training, choices[0])
         else:
             model = [paragraph(f"Its model is described under {choices[0].member.targets[0]}.")]
-        sections.append(section(name, *result_parts(training, name), *model, *suspect_parts(training, name)))
+        sections.append(
+            section(name, *result_parts(training, name, typical), *model, *suspect_parts(training, name))
+        )
     recipe = paragraph("Training from this recipe on the same data gives the same calibration.")
     sections += [
         section("Recipe", recipe, listing(recipe_text(training.recipe))),

@@ -146,8 +146,10 @@ def _paths(training: Training, choice: Choice, study: Study, title: str) -> Html
         "wavelengths kept",
         _error_label(training, choice, "error"),
         *lines,
+        Points([len(study.wavelengths)], [study.error], style=1),
         Rule(x=len(study.wavelengths), label="chosen"),
-        caption="A linear model scores each subset. Only the selection's own RMSECV steered the choice.",
+        caption="A linear model scores each subset, and only RMSECV steered the choice. The triangle is the "
+        "outer folds' error, each at its own choice.",
         log_x=True,
         log_y=True,
         falling_x=True,

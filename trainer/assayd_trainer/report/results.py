@@ -1,10 +1,12 @@
 """The report's account of how well one target is predicted, and of its suspect standards."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from assayd.arrays import Matrix, Vector
+from assayd.calibration.result import Prediction
 from assayd.calibration.statistics import agreement
 from assayd_trainer.report.chart import Points, Rule, chart
 from assayd_trainer.report.page import Html, decimals_for, figures, fixed, heading, number, paragraph, table
@@ -46,8 +48,8 @@ def _decimals(training: Training, name: str) -> int:
     return decimals_for(training.calibration.metrics[name]["rmsecv"])
 
 
-def result_parts(training: Training, name: str) -> list[Html]:
-    """Statistics, charts of the errors and the domain, and the errors of single samples."""
+def result_parts(training: Training, name: str, typical: Sequence[Prediction]) -> list[Html]:
+    """Statistics, charts and single samples' errors. `typical` results show how wide the intervals are."""
     at, train, test = training.data.targets.index(name), training.data.train, training.data.test
     sets = [
         _Predicted(
@@ -65,7 +67,7 @@ def result_parts(training: Training, name: str) -> list[Html]:
         sets.append(_Predicted("test", test.ids, test.references[:, at], rows[:, 0], rows[:, 1:]))
     return [
         _statistics(training, name, sets),
-        _intervals(training, name),
+        _intervals(training, name, typical),
         _charts(training, name, sets),
         _samples(sets[-1], _decimals(training, name)),
     ]
@@ -90,9 +92,7 @@ def _statistics(training: Training, name: str, sets: list[_Predicted]) -> Html:
     return table(["", "Rows", "RMSE", "Bias", "SEP", "Slope", "R²", "RPD", "RSE, %"], rows)
 
 
-def _intervals(training: Training, name: str) -> Html:
-    rows = training.data.train.spectra[np.isfinite(training.held_out[:, training.data.targets.index(name)])]
-    results = training.tested or training.calibration.predict_many(rows[:: len(rows) // 20 + 1])
+def _intervals(training: Training, name: str, results: Sequence[Prediction]) -> Html:
     bounds = np.array([(each.values[name].low, each.values[name].high) for each in results], float)
     halves = np.diff(bounds[np.isfinite(bounds).all(axis=1)]) / 2
     unit = training.calibration.targets[training.data.targets.index(name)].unit
@@ -177,11 +177,12 @@ def suspect_parts(training: Training, name: str) -> list[Html]:
     if not (suspects := training.suspects[name]):
         return [
             *parts,
-            paragraph("No standard in use stands out by its residual, its leverage or its effect on RSE."),
+            paragraph("No standard in use stands out by its residual, leverage, Q or effect on RSE."),
         ]
     caption = (
-        "These are still in the calibration. Those in bold look like gross errors. High leverage alone "
-        "means an unusual sample, which may be a valuable one. ΔRSE is what leaving it out does to the RSE."
+        "These are still in the calibration. Those in bold look like gross errors. High leverage or Q "
+        "alone means an unusual spectrum, which may be spoiled or valuable. ΔRSE is what leaving the "
+        "standard out does to the RSE."
     )
     return [*parts, _suspect_table(suspects, caption, _decimals(training, name))]
 
@@ -192,6 +193,7 @@ def _suspect_table(suspects: list[Suspect], caption: str, decimals: int) -> Html
             "residual": suspect.large_residual,
             "RSE": suspect.lowers_rse,
             "leverage": suspect.high_leverage,
+            "Q": suspect.large_q,
         }
         return ", ".join(word for word, up in raised.items() if up)
 
