@@ -16,6 +16,7 @@ T = TypeVar("T")
 
 MAX_TOML_BYTES = 2**20
 _HINTS = {
+    "^```": "Remove the code fence (```), which is not part of the file.",
     "[\u2018\u2019\u201c\u201d\u201e]": 'Replace the curly quotes with straight ones (").',
     r'"[^"]*\\': "Write a Windows path in single quotes, as 'C:\\data', or with forward slashes.",
     r"=\s*[-+]?\d+,\d": "Write numbers with a decimal point, as 0.5.",

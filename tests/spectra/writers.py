@@ -150,7 +150,8 @@ def jcamp_table(integers, form, per_line=7):
 def jcamp(integers, form="DIFDUP", title="s0", per_line=7):
     return (
         f"##TITLE={title}\n##JCAMP-DX=4.24 $$ a comment\n##DATA TYPE=INFRARED SPECTRUM\n##XUNITS=NANOMETERS\n"
-        f"##YUNITS=ABSORBANCE\n##XFACTOR=1\n##YFACTOR=0.0001\n##FIRSTX=1100\n##LASTX={1098 + 2 * len(integers)}\n"
+        f"##YUNITS=ABSORBANCE\n##XFACTOR=1\n##YFACTOR=0.0001\n##FIRSTX=1100\n"
+        f"##LASTX={1098 + 2 * len(integers)}\n"
         f"##NPOINTS={len(integers)}\n##XYDATA=(X++(Y..Y))\n{jcamp_table(integers, form, per_line)}##END=\n"
     ).encode()
 
@@ -171,8 +172,8 @@ def paged_jcamp(spectra):
     )
     return (
         f"##TITLE=run\n##JCAMP-DX=5.01\n##NTUPLES=INFRARED SPECTRUM\n##SYMBOL=X, Y, N\n##VAR_DIM=40, 40, 3\n"
-        f"##UNITS=NANOMETERS, ABSORBANCE,\n##FIRST=1100, 0, 0\n##LAST=1178, 0, 2\n##FACTOR=1, 1E-4, 1\n{pages}"
-        "##END NTUPLES=INFRARED SPECTRUM\n##END=\n"
+        "##UNITS=NANOMETERS, ABSORBANCE,\n##FIRST=1100, 0, 0\n##LAST=1178, 0, 2\n##FACTOR=1, 1E-4, 1\n"
+        f"{pages}##END NTUPLES=INFRARED SPECTRUM\n##END=\n"
     ).encode()
 
 

@@ -5,8 +5,10 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
-from assayd.spectra import ReadOptions, Spectrum, Unreadable, read_file
+from assayd.errors import AssaydError
+from assayd.spectra import Reading, ReadOptions, Spectrum, Unreadable, read_file
 
 
 def add_read_options(parser: ArgumentParser) -> None:
@@ -33,10 +35,13 @@ def read_arguments(parser: ArgumentParser) -> None:
 
 
 def read(arguments: Namespace) -> int:
-    """Print a line per spectrum; a broken row goes to stderr and makes the exit status 1."""
+    """Print a line per spectrum; a broken file or row goes to stderr and makes the exit status 1."""
     status = 0
     for path in arguments.files:
-        reading = read_file(path, read_options(arguments))
+        try:
+            reading = read_file(path, read_options(arguments))
+        except AssaydError as error:
+            reading = Reading("", [Unreadable(path.name, error.code, str(error))])
         for entry in reading.entries:
             if isinstance(entry, Unreadable):
                 print(f"error: {entry.message}", file=sys.stderr)
@@ -45,6 +50,8 @@ def read(arguments: Namespace) -> int:
                 sys.stdout.buffer.write(_as_json(entry, reading.format) + b"\n")
             else:
                 print(_summary(entry, reading.format))
+        if not reading.whole and not arguments.json:
+            print(f"{path} is not evidently whole, so the daemon would wait for it to settle.")
     return status
 
 
@@ -55,10 +62,10 @@ def _as_json(spectrum: Spectrum, format: str) -> bytes:
 
 def _summary(spectrum: Spectrum, format: str) -> str:
     assert spectrum.axis is not None
-    axis, values = spectrum.axis, spectrum.values
+    axis, low, high = spectrum.axis, np.fmin.reduce(spectrum.values), np.fmax.reduce(spectrum.values)
     return (
         f"{spectrum.id}: {format}, {len(axis)} points, "
         f"axis {axis[0]:.6g} to {axis[-1]:.6g} {spectrum.axis_unit or '(unit unstated)'}, "
-        f"{spectrum.kind or 'values (kind unstated)'} {values.min():.6g} to {values.max():.6g}"
+        f"{spectrum.kind or 'values (kind unstated)'} {low:.6g} to {high:.6g}"
         + (f", measured {spectrum.measured_at.isoformat(timespec='seconds')}" if spectrum.measured_at else "")
     )

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta, timezone
+from datetime import UTC, date, datetime, time, timedelta, timezone
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _ZONES = {"Z": 0, "UTC": 0, "GMT": 0, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9}
@@ -14,6 +14,7 @@ _CLOCK = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _NUMERIC = re.compile(r"(\d{1,4})([-/.]) ?(\d\d?)\2 ?(\d{1,4})", re.ASCII)
+_EPOCH = re.compile(r"1\d{9}(\.\d+|\d{3})?", re.ASCII)  # seconds or milliseconds since 1970
 _FIRST_YEAR, _LAST_YEAR = 1971, 2200  # within what every platform's clock functions accept
 
 
@@ -29,7 +30,7 @@ def order_of(cells: Iterable[str]) -> str | None:
 def moment(cell: str, order: str | None = None) -> datetime:
     """A date, with or without a time; local unless it names a zone. A ValueError says why it is not one."""
     text = cell.strip()
-    if re.fullmatch(r"1\d{9}(\.\d+|\d{3})?", text, re.ASCII):
+    if _EPOCH.fullmatch(text):
         return datetime.fromtimestamp(float(text) / (1000 if float(text) > 1e11 else 1), UTC)
     try:
         found = datetime.fromisoformat(text)
@@ -42,7 +43,7 @@ def moment(cell: str, order: str | None = None) -> datetime:
 
 def time_if_clear(cell: str, order: str | None = None) -> datetime | None:
     """A time of measurement. A spectrum can do without one, so any doubt gives None, as does a bare date."""
-    if ":" in cell or len(cell.strip()) > 10 or (cell.strip().isdecimal() and len(cell.strip()) == 10):
+    if ":" in cell or _EPOCH.fullmatch(cell.strip()):
         with suppress(ValueError):
             return moment(cell, order)
     return None
@@ -55,23 +56,24 @@ def local_time(year: int, month: int, day: int, hour: int, minute: int, second: 
 
 def _spelled(text: str, order: str | None) -> datetime:
     clock = _CLOCK.search(text)
-    date = _date(text.replace(clock[0], " ") if clock else text, order)
+    day = _date(text.replace(clock[0], " ") if clock else text, order)
     with suppress(ValueError):
-        if date and clock:
-            hour, minute, second, fraction, half, zone, sign, hours, minutes = clock.groups("")
-            offset = timedelta(hours=int(hours or 0), minutes=int(minutes or 0)) * (-1 if sign == "-" else 1)
-            offset += timedelta(hours=_ZONES.get(zone.upper(), 0))
-            return datetime(
-                *date,
-                int(hour) % 12 + 12 * (half in "pP") if half else int(hour),
-                int(minute),
-                int(second or 0),
-                int(fraction[:6].ljust(6, "0")),
-                timezone(offset) if sign or zone.upper() in _ZONES else None,
-            )
-        if date:
-            return datetime(*date, tzinfo=None)  # noqa: DTZ001  the caller makes it local
+        if day:
+            return datetime.combine(date(*day), _time_of_day(clock) if clock else time())
     raise ValueError(f"{text[:40]!r} is not a date. Write it as 2027-01-31 14:30")
+
+
+def _time_of_day(clock: re.Match[str]) -> time:
+    hour, minute, second, fraction, half, zone, sign, hours, minutes = clock.groups("")
+    offset = timedelta(hours=int(hours or 0), minutes=int(minutes or 0)) * (-1 if sign == "-" else 1)
+    offset += timedelta(hours=_ZONES.get(zone.upper(), 0))
+    return time(
+        int(hour) % 12 + 12 * (half in "pP") if half else int(hour),
+        int(minute),
+        int(second or 0),
+        int(fraction[:6].ljust(6, "0")),
+        timezone(offset) if sign or zone.upper() in _ZONES else None,
+    )
 
 
 def _date(text: str, order: str | None) -> tuple[int, int, int] | None:

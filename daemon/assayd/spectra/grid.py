@@ -17,6 +17,7 @@ Row = tuple[int, list[str]]
 """A line's number, from 1, and its cells."""
 
 HEAD_ROWS = 1000  # a header must come within this many rows
+MAX_CELLS = 40_000_000  # where all must be held as text at once: in workbooks, and with a column per sample
 _MAX_LINES = 2 * MAX_SPECTRA + HEAD_ROWS  # some writers leave every other line empty
 _MAX_CELL_LINES = 50
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -92,17 +93,19 @@ def grid_of(data: bytes, name: str, options: ReadOptions) -> Grid:
 
 
 def _delimiter(lines: list[str]) -> str | None:
-    """The delimiter that leaves the most digits in whole numbers. None stands for runs of spaces."""
+    """The delimiter that divides every line, or else leaves the most digits in numbers. None is spaces."""
     filled = lines if len(lines) > 200 else [line for line in lines if line]
     sample = [line[:400] for line in filled[:4] + filled[4 :: len(filled) // 24 * 2 + 1]]
-    scores: dict[str | None, tuple[int, int]] = {}
+    scores: dict[str | None, tuple[bool, int, int]] = {}
     for delimiter in ("\t", ";", "|", ",", None):
         rows = [row for line in sample if (delimiter or " ") in line and (row := _split(line, delimiter))[1:]]
         if delimiter is None and scores:  # names hold spaces too, so only lines of numbers speak for them
-            rows = [row for row in rows if all(map(NUMBER.fullmatch, row[1:-1] or row))]
+            rows = [row for row in rows if all(map(NUMBER.fullmatch, row[1:-1] or row[1:]))]
+            rows = rows if 2 * len(rows) > len(sample) else []
         if rows:
+            even = delimiter is not None and len(rows) == len(sample) and "," not in sample[0]
             digits = sum(len(cell.strip()) for row in rows for cell in row if NUMBER.fullmatch(cell))
-            scores[delimiter] = digits, len(rows)
+            scores[delimiter] = even, digits, len(rows)
     return max(scores, key=scores.__getitem__, default=",")
 
 

@@ -1,16 +1,16 @@
 """Whether a grid has a row per spectrum or a column per spectrum, and where its numbers begin."""
 
+import math
 import re
 from collections import defaultdict
-from itertools import chain, islice, pairwise
+from collections.abc import Iterable
+from itertools import islice, pairwise
 from typing import NamedTuple
-
-import numpy as np
 
 from assayd.errors import AssaydError
 from assayd.spectra import labels
 from assayd.spectra.grid import HEAD_ROWS, Grid, Row
-from assayd.spectra.numbers import NUMBER
+from assayd.spectra.numbers import NOT_FINITE, NUMBER
 from assayd.spectra.sheet import width_of
 
 _CHANNEL = re.compile(
@@ -57,7 +57,11 @@ def channels_in(cells: list[str]) -> Channels:
 def is_point(cells: list[str]) -> bool:
     """Whether a row could be a position on the axis and the values there."""
     filled = [cell for cell in cells[:40] if cell.strip()]
-    return len(filled) > 1 and is_position(filled[0]) and any(map(NUMBER.fullmatch, filled[1:]))
+    return len(filled) > 1 and is_position(filled[0]) and any(map(_is_value, filled[1:]))
+
+
+def _is_value(cell: str) -> bool:
+    return bool(NUMBER.fullmatch(cell) or NOT_FINITE.fullmatch(cell))
 
 
 def is_position(cell: str) -> bool:
@@ -77,11 +81,12 @@ def layout_of(grid: Grid) -> Layout:
             break
         cells, below = seen[start][1], [cells for _, cells in seen[start + 1 :]]
         channels = channels_in(cells) if len(cells) > 2 else None
+        headed = start > 0 and width_of(seen[start - 1][1]) == width_of(cells)
         if channels and _heads_rows(cells, channels, below, first=start == 0):
-            if not _axis_runs_down(cells, channels, below, chain(seen[start + 1 :], rows)):
+            column = (cells[0] for _, cells in islice(grid.rows(), start + 1, start + 200))
+            if not _axis_runs_down(cells, channels, column, headed):
                 return Layout(start, seen[:start], channels)
-            rows = islice(grid.rows(), len(seen), None)
-        if len(below) > 1 and all(map(is_point, [cells, *below[:2]])):
+        if len(below) > 1 and _begins_points([cells, *below[:2]]):
             return Layout(start, seen[:start], None)
     raise AssaydError(
         f"{grid.name} holds no spectrum: it has neither a header of wavelengths with a row per sample, "
@@ -93,7 +98,7 @@ def layout_of(grid: Grid) -> Layout:
 def _positions(numbers: list[str]) -> list[float]:
     """Numbers read roughly, which is enough to see their order."""
     digits = (re.sub(r"[^\d.eE+-]|[.](?=.*[.])", "", each.replace(",", ".")) for each in numbers)
-    return [float(each) if re.fullmatch(r"-?\d+\.?\d*([eE][-+]?\d+)?", each) else np.nan for each in digits]
+    return [float(each) if re.fullmatch(r"-?\d+\.?\d*([eE][-+]?\d+)?", each) else math.nan for each in digits]
 
 
 def _ordered(positions: list[float]) -> bool:
@@ -102,6 +107,16 @@ def _ordered(positions: list[float]) -> bool:
 
 def _counts(positions: list[float]) -> bool:
     return positions[0] in (0, 1) and all(b - a in (0, 1) for a, b in pairwise(positions))
+
+
+def _begins_points(rows: list[list[str]]) -> bool:
+    """Whether three rows are points. A first point with a broken value must not pass for a title."""
+    if all(map(is_point, rows)):
+        return bool(rows[0][0].strip()) == bool(rows[1][0].strip())
+    if not any(map(is_point, rows)) or not all(NUMBER.fullmatch(cells[0]) for cells in rows):
+        return False
+    first, second, third = _positions([cells[0] for cells in rows])
+    return _ordered([first, second, third]) and abs(second - first) < 2 * abs(third - second)
 
 
 def _heads_rows(cells: list[str], channels: Channels, below: list[list[str]], first: bool) -> bool:
@@ -116,29 +131,29 @@ def _heads_rows(cells: list[str], channels: Channels, below: list[list[str]], fi
     if channels.indices[0] == 0 and count < 20 and not first and not words:
         return False  # a few numbers below a preamble are an instrument's columns
     # A long header speaks for itself, even before a sound row is there.
-    return named or count >= 20 or (bool(below) and all(len(row) >= width for row in below[:3]))
+    return (named and first) or count >= 20 or any(width_of(row) <= width <= len(row) for row in below[:3])
 
 
-def _axis_runs_down(cells: list[str], channels: Channels, below: list[list[str]], rest: "chain[Row]") -> bool:
+def _axis_runs_down(cells: list[str], channels: Channels, first_column: Iterable[str], headed: bool) -> bool:
     """Whether, although a row looks like a header of channels, the first column is the axis."""
     corner, leading = cells[0], channels.indices[0]
     if leading > 1 or len(channels.indices) + 1 < width_of(cells):
         return False
-    column = [row[0] for _, row in islice(rest, 200)]
+    column = list(first_column)
     labelled = next((at for at, cell in enumerate(column) if is_position(cell)), len(column))
     down = _positions(channels_in([corner] * (leading == 0) + column[labelled:]).numbers)
     if len(down) < 3 or not _ordered(down):
         return False
-    across = _positions(channels.numbers)
-    if leading == 0:
-        steps = np.abs(np.diff(down))
-        return bool(steps[0] < 10 * np.median(steps[1:]))
+    across, steps = _positions(channels.numbers), [abs(b - a) for a, b in pairwise(down)]
+    if leading == 0:  # only numbers: the corner belongs to the axis that it continues
+        return steps[0] < 10 * max(steps[1:])
     if labels.names_axis(corner):
         return not _counts(down) or _counts(across)
-    stepped = any(abs(b - a) != 1 for a, b in pairwise(down)) and np.ptp(np.diff(down)) < abs(
-        down[1] - down[0]
-    )
-    numbered = _counts(across) or not _ordered(across) or (not NUMBER.match(cells[1]) and across[0] < 100)
-    return (
-        numbered and not _counts(down) and (labelled > 0 or stepped or not corner.strip() or len(down) > 199)
-    )
+    if corner.strip() and labels.id_index([corner]) is None:
+        return headed  # a row of lab values, below the samples' names
+    # Both could be the axis. Samples are numbered in ones, or anyhow; wavelengths go in even steps.
+    even = max(steps) < 2 * min(steps) and not _counts(down)
+    wavelengths = even and set(steps) != {1}
+    if _counts(across) or not _ordered(across):
+        return wavelengths or (even and (labelled > 0 or not corner.strip()))
+    return wavelengths and labelled > 0 and all(b - a == 1 for a, b in pairwise(across))

@@ -12,7 +12,7 @@ import numpy as np
 
 from assayd.arrays import Vector
 
-NUMBER = re.compile(r"\s*[-+\u2212]?[.,]?\d[\d.,'\u00a0\u202f]*(?:[eE][-+]?\d+)?\s*")
+NUMBER = re.compile(r"\s*[-+\u2212]?[.,]?\d[\d.,'\u00a0\u202f]*(?<!,)(?:[eE][-+]?\d+)?\s*")
 _MISSING = {
     "",
     "-",
@@ -29,6 +29,7 @@ _MISSING = {
     "null",
     "none",
 }
+NOT_FINITE = re.compile(r"\s*[-+]?(nan|inf|infinity|\u221e|1[.,]#(inf|ind|qnan)0*)\s*", re.IGNORECASE)
 _PLAIN = re.compile(r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,' ])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d+)?", re.ASCII)
@@ -91,22 +92,29 @@ class BadCell(ValueError):
         self.index, self.code = index, code
 
 
-def finite_numbers(cells: Sequence[str], notation: Notation) -> Vector:
-    """Cells that must all be numbers. Plain ones go through the JSON parser, which is much the fastest."""
+def numbers_in(cells: Sequence[str], notation: Notation, finite: bool = True) -> Vector:
+    """Cells that must all be numbers. Plain ones go through the JSON parser, which is much the fastest.
+
+    Unless they must be `finite`, cells that say NaN or infinity give NaN.
+    """
     joined = ";".join(cells)
     if notation.decimal and _OTHER[notation.decimal] not in joined:
         with suppress(msgspec.DecodeError):
             plain = _floats.decode(f"[{joined.replace(',', '.').replace(';', ',')}]")
             if len(plain) == len(cells):
                 return np.fromiter(plain, np.float64, len(plain))
-    values = np.empty(len(cells))
+    values = np.full(len(cells), math.nan)
     for index, cell in enumerate(cells):
+        if NOT_FINITE.fullmatch(cell):
+            if finite:
+                raise BadCell(index, f'"{cell.strip()}" is not a finite number', "not_finite")
+            continue
         try:
             values[index] = value = number(cell, notation)
         except ValueError as error:
             raise BadCell(index, str(error)) from None
         if math.isnan(value):
-            cause = f'"{cell.strip()}" is not a finite number' if cell.strip() else "the cell is empty"
+            cause = f'"{cell.strip()}" is not a number' if cell.strip() else "the cell is empty"
             raise BadCell(index, cause, "not_finite")
     return values
 

@@ -13,7 +13,7 @@ from assayd.spectra import labels
 from assayd.spectra.dates import time_if_clear
 from assayd.spectra.grid import Grid
 from assayd.spectra.layout import Channels
-from assayd.spectra.numbers import NUMBER, BadCell, finite_numbers, last_is_cut, notation_of
+from assayd.spectra.numbers import NUMBER, BadCell, last_is_cut, notation_of, numbers_in
 from assayd.spectra.reading import Reading, ReadOptions, Unreadable, require_within_limits
 from assayd.spectra.sheet import is_aside, is_units, joined_time, too_wide, width_of
 from assayd.spectra.spectrum import Spectrum
@@ -43,9 +43,7 @@ class RowTable:
         sample = [cells[at] for _, cells in first for at in channels.indices[:60] if at < len(cells)]
         self.notation = notation_of(sample, options.decimal, grid.notation)
         try:
-            axis = finite_numbers(
-                channels.numbers, notation_of(channels.numbers, options.decimal, self.notation)
-            )
+            axis = numbers_in(channels.numbers, notation_of(channels.numbers, options.decimal, self.notation))
         except BadCell as error:
             raise AssaydError(f"{grid.place(line)}, the header: {error}.", "unreadable") from None
         order = np.argsort(axis, kind="stable")
@@ -90,7 +88,7 @@ class RowTable:
         place = self._grid.place(line)
         if moved:
             raise AssaydError(
-                f"{place} follows another header, in line {moved}. Start a new file when the channels change.",
+                f"{place} follows another header, in line {moved}. Start a new file for other channels.",
                 "unreadable",
             )
         if len(cells) < self._width:
@@ -103,7 +101,7 @@ class RowTable:
         if unfinished and (cells[-1].endswith("\0") or (NUMBER.fullmatch(cells[-1]) and self._cut(cells))):
             raise AssaydError(f"{place} is incomplete: the file ends inside its last cell.", "unreadable")
         try:
-            return finite_numbers(self._channels(cells), self.notation)
+            return numbers_in(self._channels(cells), self.notation)
         except BadCell as error:
             column = self._header[self._indices[error.index]].strip()
             raise AssaydError(f'{place}, column "{column}": {error}.', error.code) from None

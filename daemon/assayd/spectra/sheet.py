@@ -140,9 +140,9 @@ def joined_time(cells: Sequence[str], indices: Sequence[int]) -> str:
 def is_aside(cells: list[str], header: list[str]) -> bool:
     """Whether a row below the header is no sample: the header again, a comment, a note or the totals."""
     first = cells[0].strip()
-    if first.startswith("#") or " " in first:
-        if not any(map(NUMBER.fullmatch, cells)) and (len(cells) < len(header) or first.startswith("# ")):
-            return True
+    remark = first.startswith("# ") or (len(cells) < len(header) and (first.startswith("#") or " " in first))
+    if remark and not any(map(NUMBER.fullmatch, cells)):
+        return True
     return cells == header or bool(_TOTALS.fullmatch(first))
 
 

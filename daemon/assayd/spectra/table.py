@@ -56,16 +56,16 @@ def read_table(path: Path, options: ReadOptions = DEFAULTS) -> Table:
     table = _from_reading(path, finished(source.reading(), name, options), options)
     # With a column per sample, the rows above the numbers are what would otherwise be columns.
     last = max(series.values for series in source.series)
-    rows = [cells + [""] * (last + 1 - len(cells)) for _, cells in source.above if any(cells[1:])]
+    rows = [cells + [""] * (last + 1 - len(cells)) for _, cells in source.points.above if any(cells[1:])]
     table.columns = [labels.tidy(cells[0]) for cells in rows]
     table.cells = [[cells[series.values] for cells in rows] for series in source.series]
     table.places = [f"column {series.values + 1}" for series in source.series]
-    table.notation = source.notation
+    table.notation = source.points.notation
     return table
 
 
 def _from_rows(path: Path, grid: Grid, source: RowTable, options: ReadOptions) -> Table:
-    # Pages that are never written take no memory, so room for a row per line costs nothing.
+    # Pages that are never written take no memory, so room for a row per line is free.
     spectra = np.empty((min(grid.height, MAX_VALUES // len(source.axis)), len(source.axis)))
     cells, places, ids = [], [], list[str]()
     for record in source.records():
@@ -95,7 +95,7 @@ def _from_reading(path: Path, reading: Reading, options: ReadOptions) -> Table:
 
 
 def table_of(sheet: Sheet, spectra: Sequence[Spectrum], sources: Sequence[str]) -> Table:
-    """Join a sheet and a spectrum for each of its rows, on the axis and of the kind that most of them have."""
+    """Join a sheet and a spectrum for each row, on the axis and of the kind that most of them have."""
     alike: dict[object, list[Spectrum]] = {}
     for each in spectra:
         assert each.axis is not None
@@ -105,7 +105,7 @@ def table_of(sheet: Sheet, spectra: Sequence[Spectrum], sources: Sequence[str]) 
     assert usual.axis is not None
     axis = np.unique(usual.axis)
     if len(groups) > 1 and len(axis) > 10:
-        # Axes that follow a laser or a temperature differ a little, so the outermost points may not be shared.
+        # Axes that follow a laser or a temperature differ a little, so the end points may not be shared.
         ends = np.array([each.axis[[0, -1]] for each, *_ in groups if each.axis is not None])
         low = ends[:, 0][ends[:, 0] <= axis[2]].max()
         axis = axis[(axis >= low) & (axis <= ends[:, 1][ends[:, 1] >= axis[-3]].min())]

@@ -26,7 +26,7 @@ _VENDORS = [
     Vendor("ocean", r"^>>>>>", "nm"),
     Vendor("avantes", r"^Data measured with spectrometer", "nm"),
     Vendor("jasco", r"^ORIGIN\W+JASCO", date_order="ymd", counted=True),
-    Vendor("bwtek", r"^File Version\W+BW"),
+    Vendor("bwtek", r"^File Version\W+BW", "nm"),
     Vendor("nirscan", r"^\W*Scan Config", "nm"),
     Vendor("perkinelmer-text", r"^PE .*ASCII"),
     Vendor("cary", r"^Wave\w+ \(\S+\)\t(Abs|%T|%R)\t"),
@@ -48,6 +48,7 @@ class Preamble:
         text = "\n".join(lines)
         self.vendor = next((each for each in _VENDORS if re.search(each.mark, text, re.MULTILINE)), _PLAIN)
         self._lines = lines
+        self.ended = any(re.fullmatch(r">+End .*<<<<<|##END=.*", " ".join(cells)) for _, cells in below[-1:])
         self._settings: dict[str, list[str]] = {}
         for line in lines + ["\t".join(cells[:20])[:300] for _, cells in below[:2000]]:
             if found := _SETTING.fullmatch(line):
@@ -76,14 +77,18 @@ class Preamble:
             return labels.unit_in(stated) or (self.vendor.unit if "wavelength" in stated.lower() else None)
         return self._perkinelmer_label(1, labels.unit_in) or self.vendor.unit
 
-    def kind(self, file_name: str) -> str | None:
-        """The kind of values, where the column's own name does not give it."""
+    def kind(self, named: str | None, file_name: str) -> str | None:
+        """The kind of values, given the one that their column's name states."""
+        if named:
+            percent = self.vendor.format == "avantes" and named in ("transmittance", "reflectance")
+            return f"{named}_percent" if percent else named
         if self.vendor.format == "ocean":
             # These files say it only in the extension, or in the name of the node that was saved.
             node = re.search(
                 r"^Data from .*?(absorbance|transmission|reflection)", self._lines[0], re.IGNORECASE
             )
-            kind = labels.kind_in(node[1] if node else file_name.rpartition(".")[2].rjust(3, "_"))
+            extension = file_name.rpartition(".")[2]
+            kind = labels.kind_in(node[1] if node else extension if len(extension) > 3 else "")
             return f"{kind}_percent" if kind in ("transmittance", "reflectance") else kind
         return labels.kind_in(self.setting("yunits", "yunit")) or self._perkinelmer_label(2, labels.kind_in)
 
@@ -91,10 +96,8 @@ class Preamble:
         marks = [at for at, line in enumerate(self._lines[:-2]) if line == "#GR"]
         return meaning(self._lines[marks[0] + offset]) if marks else None
 
-    def times(self, count: int, order: str | None) -> list[datetime | None]:
-        """The time of each of `count` spectra."""
-        stated = next((self._settings[name] for name in _TIMES if name in self._settings), [""])
-        if len(stated) != count:
-            stated = stated[:1] * count if count == 1 or len(stated) == 1 else [""] * count
+    def times(self, order: str | None) -> list[datetime | None]:
+        """The times of measurement, in the order in which they are stated."""
+        stated = next((self._settings[name] for name in _TIMES if name in self._settings), [])
         clock, order = self.setting("time"), order or self.vendor.date_order
         return [time_if_clear(each if ":" in each else f"{each} {clock}", order) for each in stated]

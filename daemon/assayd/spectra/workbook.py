@@ -9,10 +9,10 @@ from datetime import date, time
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from assayd.errors import AssaydError
+from assayd.spectra.grid import MAX_CELLS
 from assayd.spectra.numbers import NUMBER
 from assayd.spectra.reading import MAX_FILE_BYTES, ambiguous, pick, too_large
 
-MAX_CELLS = 40_000_000
 _EXCEL_COLUMNS = 16_384
 
 
@@ -70,7 +70,7 @@ def _column_number(letters: bytes) -> int:
 
 
 def _rows(book: CalamineWorkbook, title: str) -> list[tuple[int, list[str]]]:
-    sheet = book.get_sheet_by_name(title)
+    sheet = book.get_sheet_by_name(title, load_merged_cells=False)
     rows = enumerate(sheet.to_python(), sheet.start[0] + 1 if sheet.start else 1)
     return [(number, cells) for number, row in rows if any(cells := list(map(_text, row)))]
 

@@ -15,7 +15,7 @@ _MARKS = {
     "perkinelmer": rb"PEPE.{40}x\0",
     "asd": rb"(ASD|as[2-9])(?=.{0,200}\0\0)",
     "foss": rb"[\x01\x02]\0.{6}[\0-\x20]\0",
-    "spc": rb".[KLM](?=.{0,30}\0\0)",
+    "spc": rb"(?!PK\x03\x04).[KLM](?=.{0,30}\0\0)",
 }
 _JCAMP = re.compile(rb"[\s\xef\xbb\xbf\xfe\xff]*(##|\$\$)")
 _JCAMP_LABEL = re.compile(rb"##\s*(JCAMP|DATA ?TYPE|XYDATA|XYPOINTS)", re.IGNORECASE)

@@ -1,4 +1,4 @@
-"""FOSS WinISI .NIR and .CAL: a header, a record per sample with its lab values, and an index of the samples."""
+"""FOSS WinISI .NIR and .CAL: a header, a record per sample with its lab values, and an index."""
 
 import numpy as np
 

@@ -27,6 +27,8 @@ _TYPES = {
     10: ("Raman", "intensity"),
     17: ("PAS", "photoacoustic"),
     11: ("Emission", "intensity"),
+    19: ("Arithmetic AB", "absorbance"),
+    18: ("Arithmetic TR", "transmittance"),
     1: ("ScSm", "single_beam"),
 }
 
@@ -120,10 +122,9 @@ def _chosen(blocks: list[Any], name: str, wanted: str | int | None) -> Any:
         return spectra[pick([_label(each) for each in spectra], wanted, "block", name)]
     if samples := [each for each in spectra if each.type[1] != _REFERENCE]:
         return samples[0]
-    raise AssaydError(
-        f"{name} holds no processed spectrum of a sample, only a background or an interferogram.",
-        "no_spectrum",
-    )
+    if all(each.type[1] == _REFERENCE for each in blocks if each.is_data() or each.is_data_series()):
+        raise AssaydError(f"{name} holds only a background, and no processed sample spectrum.", "no_spectrum")
+    raise AssaydError(f"{name} holds no processed spectrum. Have OPUS save the result too.", "unreadable")
 
 
 def _status(file: Binary, block: Any, blocks: list[Any]) -> Any:

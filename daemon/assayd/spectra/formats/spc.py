@@ -27,7 +27,7 @@ class _Header(NamedTuple):
     points: int
     first: float
     last: float
-    count: int
+    spectra: int
     unit: str | None
     kind: str | None
     time: datetime | None
@@ -39,8 +39,8 @@ def read(data: bytes, name: str, options: ReadOptions) -> Reading:
     header = _old_header(file) if data[1] == 0x4D else _new_header(file)
     at, size = 224 if header.old else 512, 2 if header.flags & _SHORT else 4
     own_axes = bool(header.flags & _OWN_AXES)
-    file.require(at, header.count * (_SUBHEADER + (0 if own_axes else header.points * size)))
-    require_within_limits(name, header.count, 0 if own_axes else header.points)
+    file.require(at, header.spectra * (_SUBHEADER + (0 if own_axes else header.points * size)))
+    require_within_limits(name, header.spectra, 0 if own_axes else header.points)
     if own_axes:
         axis = np.empty(0)
     elif header.flags & _STORED_AXIS:
@@ -50,7 +50,7 @@ def read(data: bytes, name: str, options: ReadOptions) -> Reading:
 
     spectra: list[Spectrum | Unreadable] = []
     end, total, zeros = 0, 0, None
-    for index in range(header.count):
+    for index in range(header.spectra):
         if own_axes and header.points:  # the count of points is then the place of a directory
             (at,) = file.fields("I", header.points + 12 * index)
         exponent, points = file.fields("xb14xI", at)
@@ -65,7 +65,9 @@ def read(data: bytes, name: str, options: ReadOptions) -> Reading:
         at += len(axis) * (4 if exponent == _FLOATS else size)
         end = max(end, at)
         if zeros is None:
-            zeros = len(values) - len(np.trim_zeros(values, "b")) if header.count > 1 and values.any() else 0
+            zeros = (
+                len(values) - len(np.trim_zeros(values, "b")) if header.spectra > 1 and values.any() else 0
+            )
         spectra.append(Spectrum(values, axis, header.unit, header.kind, None, header.time))
     # Zeros at the end of the last spectrum are the instrument's own if the first has them too.
     whole = file.require_written(end - (zeros or 0) * size - (size - 1), size)
@@ -83,7 +85,8 @@ def _values(file: Binary, header: _Header, exponent: int, points: int, at: int) 
         return file.floats("i2", points, at) * 2.0 ** (exponent - 16)
     if header.old:  # the more significant half comes first
         words = file.raw("u4", points, at)
-        return (words << 16 | words >> 16).view(np.int32).astype(np.float64) * 2.0 ** (exponent - 32)
+        integers: Vector = (words << 16 | words >> 16).view(np.int32).astype(np.float64)
+        return integers * 2.0 ** (exponent - 32)
     return file.floats("i4", points, at) * 2.0 ** (exponent - 32)
 
 
@@ -119,5 +122,5 @@ def _meaning(file: Binary, x_type: int, y_type: int, labels_at: int | None) -> t
     unit, kind = _UNITS.get(x_type), _KINDS.get(y_type)
     if labels_at is None:
         return unit, kind
-    x_label, y_label, *_ = file.fields("30s", labels_at)[0].decode("latin-1").split("\0") + [""]
+    x_label, y_label, *_ = (file.fields("30s", labels_at)[0] + b"\0").decode("latin-1").split("\0")
     return labels.unit_in(x_label) or unit, labels.kind_in(y_label) or kind
