@@ -4,6 +4,8 @@ import signal
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from assayd.service import process
+
 # Windows has the last of these, and no SIGHUP.
 _STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
 
@@ -20,9 +22,10 @@ def run(arguments: Namespace) -> None:
             signal.signal(signal.Signals[name], lambda number, _: received.append(number))
 
     # These take a while to load, and a stop that comes meanwhile must be a clean one too.
-    from assayd.service import daemon
-    from assayd.service.config import read_config
-    from assayd.service.logs import log_to_stderr
+    with process.starting():
+        from assayd.service import daemon
+        from assayd.service.config import read_config
+        from assayd.service.logs import log_to_stderr
 
     log_to_stderr()
     daemon.run(read_config(arguments.config), lambda: bool(received))

@@ -12,9 +12,10 @@ from assayd.calibration.result import Reason
 from assayd.errors import AssaydError
 from assayd.service import clock
 from assayd.service.client import call
-from assayd.service.config import Config, read_config
+from assayd.service.config import read_config
 from assayd.service.health import CODES
 from assayd.service.journal import Archive
+from assayd.service.lab import summary
 from assayd.service.logs import printable
 from assayd.service.messages import Overview, PublishedValue, Status
 from assayd.service.setup import Setup, stored_setup
@@ -37,7 +38,11 @@ def status(arguments: Namespace) -> int:
     except AssaydError as error:
         if error.code != "not_running":
             raise
-        overview = _stored_overview(config, Reason(error.code, str(error)))
+        reason = Reason(error.code, str(error))
+        with closing(Archive(StateFolder(config.state).journal)) as archive:
+            overview = Overview(
+                False, [_stored_status(each.name, archive, reason) for each in config.streams]
+            )
     if arguments.json:
         sys.stdout.buffer.write(msgspec.json.encode(overview) + b"\n")
     else:
@@ -45,32 +50,27 @@ def status(arguments: Namespace) -> int:
     return int(arguments.check and any(each.health != "normal" for each in overview.streams))
 
 
-def _stored_overview(config: Config, reason: Reason) -> Overview:
-    streams = []
-    with closing(Archive(StateFolder(config.state).journal)) as archive:
-        for name in (stream.name for stream in config.streams):
-            setup = stored_setup(name, archive) or Setup()
-            last = (
-                next((each.result for each in archive.latest(name)), None) if archive.path.exists() else None
-            )
-            units = {target: value.unit for target, value in last.values.items()} if last else {}
-            streams.append(
-                Status(
-                    name,
-                    clock.text(clock.now()),
-                    "failure",
-                    CODES["failure"],
-                    (reason,),
-                    "bad",
-                    {target: PublishedValue(None, unit, None, None, "bad") for target, unit in units.items()},
-                    last.sequence if last else 0,
-                    result=last,
-                    calibration=setup.active(setup.grade),
-                    grade=setup.grade or None,
-                    maintenance=setup.maintenance,
-                )
-            )
-    return Overview(False, streams)
+def _stored_status(name: str, archive: Archive, reason: Reason) -> Status:
+    setup, last, lab = Setup(), None, None
+    if archive.path.exists():
+        setup, lab = stored_setup(name, archive) or setup, summary.stored_status(archive, name)
+        last = next((stored.result for stored in archive.latest(name)), None)
+    units = {target: value.unit for target, value in last.values.items()} if last else {}
+    return Status(
+        name,
+        clock.text(clock.now()),
+        "failure",
+        CODES["failure"],
+        (reason,),
+        "bad",
+        {target: PublishedValue(None, unit, None, None, "bad") for target, unit in units.items()},
+        last.sequence if last else 0,
+        result=last,
+        calibration=setup.active(setup.grade),
+        grade=setup.grade or None,
+        maintenance=setup.maintenance,
+        lab=lab and lab.given(setup.all_active(), setup.shadow),
+    )
 
 
 def print_statuses(statuses: Iterable[Status]) -> None:
@@ -94,6 +94,8 @@ def _lines(status: Status) -> Iterator[str]:
         yield f"  shadow: {shadow.calibration}, mean difference over {shadow.compared} spectra{differences}"
     if counts := ", ".join(f"{count} {name}" for name, count in status.counts.items() if count):
         yield f"  since the start: {counts}"
+    if status.lab:
+        yield from (f"  {line}" for line in summary.lines(status.lab))
 
 
 def _value(value: PublishedValue) -> str:

@@ -2,6 +2,7 @@
 
 import time
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
@@ -26,6 +27,7 @@ def moment(at: int) -> datetime:
     return _EPOCH + at * _MILLISECOND
 
 
+@lru_cache(maxsize=16)  # a batch's spectra share a few milliseconds
 def text(at: int) -> str:
     """A time as messages spell it: 2027-01-02T10:15:00.120Z."""
     return moment(at).isoformat(timespec="milliseconds")[:-6] + "Z"

@@ -26,7 +26,10 @@ class Command(Struct, frozen=True, forbid_unknown_fields=True):
 def carry_out(control: Control, action: str, command: Command) -> None:
     """Do one of activate, shadow, rollback and maintenance."""
     order = Order(command.who, command.why)
-    calibration = read_calibration(Path(command.calibration)) if command.calibration else None
+    try:
+        calibration = read_calibration(Path(command.calibration)) if command.calibration else None
+    except (AssaydError, OSError) as error:  # a fault of the request, and none of the stream
+        raise AssaydError(f"Nothing was changed. {error}") from None
     if action == "maintenance":
         control.set_maintenance(command.on, order)
     elif action == "rollback":

@@ -227,11 +227,7 @@ def _typed(raw: object, modules: Mapping[str, str], place: str, base: Path) -> A
 
 def _refuse_reading_own_files(config: Config, path: Path) -> None:
     own = [config.state, *(output.written() for output in config.outputs)]
-    own += [
-        folder
-        for each in config.streams
-        for folder in (getattr(each.lab, "folder", None), *each.folders.values())
-    ]
+    own += [folder for each in config.streams for folder in (each.lab.folder, *each.folders.values())]
     for stream in config.streams:
         for folder in dict.fromkeys(filter(None, own)):
             if stream.source and stream.source.watches(folder):

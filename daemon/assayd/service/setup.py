@@ -32,6 +32,10 @@ class Setup(Struct, frozen=True):
         """The id of a grade's calibration."""
         return self.history[grade][-1] if grade in self.history else None
 
+    def all_active(self) -> list[str]:
+        """The ids of all grades' calibrations."""
+        return [ids[-1] for ids in self.history.values()]
+
     def using(self, grade: str, id: str) -> "Setup":
         """This setup with a grade's calibration replaced; a shadow that is promoted ends."""
         earlier = self.history.get(grade, ())

@@ -267,7 +267,7 @@ class Stream:
             setup.maintenance,
             in_use.shadow.status if in_use.shadow else None,
             dict(self.counts),
-            self.lab,
+            self.lab and self.lab.given(setup.all_active(), setup.shadow),
         )
 
     def _live_findings(self, latest: Latest | None, age: float | None) -> list[Finding]:

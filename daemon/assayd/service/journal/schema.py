@@ -72,6 +72,8 @@ def open_to_read(path: Path) -> sqlite3.Connection:
     """A connection that cannot write, to a file that is known to be a journal of this release."""
     if not path.exists():
         raise AssaydError(f"There is no journal at {path}: this config's daemon has not run yet.", "journal")
+    if not path.stat().st_size:  # SQLite would take it for a new file, and delete its log
+        raise damaged(path, "it is empty")
     database = sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, isolation_level=None)
     try:
         if database.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:

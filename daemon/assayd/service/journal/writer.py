@@ -34,6 +34,14 @@ class Record(Struct, frozen=True):
     trend_at: int
 
 
+class _Batch(Struct):
+    stream: str
+    records: Sequence[Record]
+    seen: Mapping[bytes, bytes | None]
+    tried: bool = False
+    error: Exception | None = None
+
+
 class Journal:
     """Every thread writes through this, one transaction at a time; each is on disk when it ends."""
 
@@ -43,6 +51,7 @@ class Journal:
         self.refusal: AssaydError | None = None  # set while the budgets leave no room for a result
         self._damage: AssaydError | None = None
         self._lock = threading.Lock()
+        self._waiting: deque[_Batch] = deque()
         self._axes: dict[str, tuple[int, bytes]] = {}
         self._events: deque[tuple[int, str | None, str, str]] = deque(maxlen=_MAX_UNWRITTEN_EVENTS)
         try:
@@ -77,6 +86,11 @@ class Journal:
             self.write_events()
         self.archive.close()
         with self._lock:
+            with suppress(sqlite3.Error):
+                if not self._damage:  # so that one file holds everything, even if a reader is still open
+                    self._database.executescript(
+                        "PRAGMA busy_timeout = 500; PRAGMA wal_checkpoint(TRUNCATE);"
+                    )
             self._database.close()
 
     @contextmanager
@@ -105,22 +119,44 @@ class Journal:
             raise explained from None
 
     def append(self, stream: str, records: Sequence[Record], seen: Mapping[bytes, bytes | None]) -> None:
-        """Commit results, their spectra and their source's marks as one. A mark of None is removed."""
+        """Commit results, their spectra and their source's marks as one. A mark of None is removed.
+
+        The streams that had to wait for a commit share the next, so a slow disk is asked less often.
+        """
         if self.refusal:
             raise AssaydError(str(self.refusal), self.refusal.code)
+        batch = _Batch(stream, records, seen)
+        self._waiting.append(batch)
         with self._lock:
-            with self._committing():
-                self._insert(stream, records)
-                for key, mark in seen.items():
-                    if mark is None:
-                        self._database.execute("DELETE FROM seen WHERE stream = ? AND key = ?", (stream, key))
-                    else:
-                        self._database.execute("REPLACE INTO seen VALUES (?, ?, ?)", (stream, key, mark))
-            self.position += len(records)
+            if not batch.tried:
+                self._commit_waiting()
+        if batch.error:
+            raise batch.error
 
-    def _insert(self, stream: str, records: Sequence[Record]) -> None:
+    def _commit_waiting(self) -> None:
+        batches = [self._waiting.popleft() for _ in range(len(self._waiting))]
+        position, failure = self.position, None
+        try:
+            with self._committing():
+                for batch in batches:
+                    self._insert(batch.stream, batch.records, position)
+                    self._mark(batch.stream, batch.seen)
+                    position += len(batch.records)
+            self.position = position
+        except Exception as error:
+            failure = error
+        for batch in batches:
+            batch.tried, batch.error = True, failure
+
+    def _mark(self, stream: str, seen: Mapping[bytes, bytes | None]) -> None:
+        if marks := [(stream, key, mark) for key, mark in seen.items() if mark is not None]:
+            self._database.executemany("REPLACE INTO seen VALUES (?, ?, ?)", marks)
+        if gone := [(stream, key) for key, mark in seen.items() if mark is None]:
+            self._database.executemany("DELETE FROM seen WHERE stream = ? AND key = ?", gone)
+
+    def _insert(self, stream: str, records: Sequence[Record], after: int) -> None:
         results, spectra, points = [], [], []
-        for position, record in enumerate(records, self.position + 1):
+        for position, record in enumerate(records, after + 1):
             result, spectrum = record.result, record.spectrum
             results.append((position, stream, result.sequence, record.measured_at, result.id, record.body))
             if spectrum is not None:

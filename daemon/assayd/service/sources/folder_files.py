@@ -151,7 +151,7 @@ def _appended_rows(data: bytes, name: str, mark: Mark, options: ReadOptions) -> 
 
 
 def read_or_explain(data: bytes, name: str, options: ReadOptions) -> Reading | Unreadable:
-    """A file's spectra, or why it is unreadable. A sound file without a sample, a background say, has none."""
+    """A file's spectra, or why it is unreadable. A file with only a background has none."""
     try:
         return read_bytes(data, name, options)
     except MemoryError:
