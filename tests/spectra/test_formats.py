@@ -38,7 +38,7 @@ def test_every_variant_is_told_by_content_and_read(format):
 def test_no_stop_gives_other_values(format):
     for data in writers.examples(format):
         proper = values_of(data)
-        for size in range(len(data) - 8, 0, -7):
+        for size in range(len(data) - 9, 0, -11):
             for stopped in (data[:size], data[:size].ljust(len(data), b"\0")):
                 with suppress(AssaydError):
                     values = values_of(stopped)

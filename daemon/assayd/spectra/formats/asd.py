@@ -22,13 +22,13 @@ def read(data: bytes, name: str, options: ReadOptions) -> Reading:
     values, kind, size = file.floats(type, points, _HEADER), _KINDS.get(content), int(type[1])
     at = _HEADER + points * size
     if data.startswith(b"ASD"):
-        whole = file.require_written(at, size)
+        whole = file.require_written(at, type)
     else:
         referenced, described = file.fields("H16xH", at)
         start = at + 20 + described
         reference = file.floats(type, points, start)
         # Without a reference, the spectrum's own time is the last thing that is surely not zero.
-        whole = file.require_written(start + points * size if referenced else at + 18, size)
+        whole = file.require_written(start + points * size if referenced else at + 18, type)
         if referenced:
             values = np.where(reference == 0, np.nan, values / reference)
         kind = "counts" if not referenced else "transmittance" if kind == "transmittance" else "reflectance"

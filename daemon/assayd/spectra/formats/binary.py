@@ -61,15 +61,17 @@ class Binary:
         """The length of the file without the zero bytes at its end."""
         return len(self.data.rstrip(b"\0"))
 
-    def require_written(self, end: int, value_size: int) -> bool:
-        """Refuse values, ending at `end`, that reach into zeros which run on to the end of the file.
+    def require_written(self, end: int, type: str = "") -> bool:
+        """Refuse content, ending at `end`, that reaches into zeros which run on to the end of the file.
 
-        Those are space that a writer reserved and never filled. Some instruments do end a spectrum with
-        one zero; that passes, but gives False, since the file is then not evidently whole.
+        Those are space that a writer reserved and never filled. Some instruments do end a spectrum with one
+        zero of their `type` of number; that passes, but gives False: the file is not evidently whole.
         """
-        if end - self.written >= 2 * value_size:
+        size, zeros = int(type[1:] or 0), end - self.written
+        slack = size - 1 if type.startswith("i") else 0  # a small integer ends in zero bytes
+        if zeros > slack and not size <= zeros <= size + slack:
             raise incomplete(self.name, f"from byte {self.written:,} on it holds only zeros")
-        return end <= self.written
+        return zeros <= slack
 
     def damaged(self, sign: str) -> AssaydError:
         """The error for a file that contradicts its format."""

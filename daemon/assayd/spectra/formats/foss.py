@@ -20,7 +20,7 @@ def read(data: bytes, name: str, options: ReadOptions) -> Reading:
     index = _HEADERS + count * record
     file.require(index, count * _INDEX_ENTRY)
     require_within_limits(name, count, points)
-    file.require_written(index + 1, 1)
+    file.require_written(index + 1)
     axis = _axis(file, points)
 
     names = [file.text(384 + 16 * at, 16) for at in range(constituents)]

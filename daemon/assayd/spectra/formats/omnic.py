@@ -35,7 +35,7 @@ def read(data: bytes, name: str, options: ReadOptions) -> Reading:
         if size // 4 != points:
             raise file.damaged(f"its header announces {points:,} points, but it has room for {size // 4:,}")
         values = file.floats("f4", points, at)
-        whole &= file.require_written(at + size, 4) & file.require_written(header + 24, 1)
+        whole &= file.require_written(at + size, "f4") & file.require_written(header + 24)
         measured_at = utc_time(file.fields("I", time)[0] - _SECONDS_TO_1970)
         axis, id = file.even_axis(first, last, points), sample_name(file.text(title, 256))
         spectra.append(Spectrum(values, axis, _UNITS.get(x_type), _KINDS.get(y_type), id, measured_at))

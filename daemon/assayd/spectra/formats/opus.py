@@ -52,7 +52,7 @@ def read(data: bytes, name: str, options: ReadOptions) -> Reading:
     if not stored[-1, -2:].any() and not (block.is_data() and is_data_status_val_match(block, parameters)):
         raise file.damaged("its spectrum ends in zeros, against the extremes that its header states")
     if block.is_data():
-        file.require_written(block.start + 4 * (len(block.data) if block.is_compact_data() else points), 4)
+        file.require_written(block.start + 4 * (len(block.data) if block.is_compact_data() else points), "i4")
 
     axis, unit, kind = file.even_axis(first, last, points), _UNITS.get(status.get("dxu", "")), _kind(block)
     if status.get("dxu") == "LGW":
@@ -136,7 +136,7 @@ def _status(file: Binary, block: Any, blocks: list[Any]) -> Any:
             or max(count * (size + details), 8 * table) > 2 * block.size
         ):
             raise file.damaged("its series of spectra claims more than it holds")
-        file.require_written(block.start + block.size - details, 4)
+        file.require_written(block.start + block.size - details, "i4")
     block.parse()
     if block.parse_error:
         raise file.damaged("its block of values cannot be parsed")

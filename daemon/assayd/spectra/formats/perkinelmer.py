@@ -31,7 +31,7 @@ def read(data: bytes, name: str, options: ReadOptions) -> Reading:
             break
         member, size = file.fields("Hi", at)
         if not member and at >= file.written:
-            file.require_written(end, 1)
+            file.require_written(end)
         file.require(at + 6, size)
         members[member] = at + 8, size - 2  # past the type
         at += 6 + size
@@ -47,7 +47,7 @@ def read(data: bytes, name: str, options: ReadOptions) -> Reading:
     if size - 4 != 8 * points:
         raise file.damaged(f"its header announces {points:,} points, but it has room for {size // 8:,}")
     values = file.floats("f8", points, start + 4)
-    whole = file.require_written(start + size, 8)
+    whole = file.require_written(start + size, "f8")
     first, last = file.fields("dd", members[_RANGE][0])
     start, size = members.get(_HISTORY, (0, 0))
     stamps = _TIME.findall(data, start, start + size)  # the newest step comes first, the measurement last

@@ -49,7 +49,7 @@ def read(data: bytes, name: str, options: ReadOptions) -> Reading:
         axis = file.even_axis(header.first, header.last, header.points)
 
     spectra: list[Spectrum | Unreadable] = []
-    end, total, zeros = 0, 0, None
+    end, total, zeros, exponent = 0, 0, None, header.exponent
     for index in range(header.spectra):
         if own_axes and header.points:  # the count of points is then the place of a directory
             (at,) = file.fields("I", header.points + 12 * index)
@@ -70,7 +70,9 @@ def read(data: bytes, name: str, options: ReadOptions) -> Reading:
             )
         spectra.append(Spectrum(values, axis, header.unit, header.kind, None, header.time))
     # Zeros at the end of the last spectrum are the instrument's own if the first has them too.
-    whole = file.require_written(end - (zeros or 0) * size - (size - 1), size)
+    # Only with the most significant byte last does a float surely end in a byte that is not zero.
+    floats = exponent == _FLOATS and data[1] != 0x4C
+    whole = file.require_written(end - (zeros or 0) * size, "f4" if floats else f"i{size}")
     if header.log:
         whole = file.written > header.log and len(data) >= header.log + 64
         whole = whole and len(data) >= header.log + file.fields("I", header.log)[0]
