@@ -7,6 +7,7 @@ import numpy as np
 from assayd.arrays import Vector
 
 COVERAGE = 0.95
+_ENOUGH_ROWS = 120
 
 
 def widening(novelty: float) -> float:
@@ -21,9 +22,9 @@ def half_width(residuals: Vector, novelty: Vector) -> float:
         np.abs(residuals[known]) / np.array([widening(value) for value in novelty[known].tolist()])
     )
     count = len(scores)
-    rank = math.ceil((count + 1) * COVERAGE)
-    if rank <= count:
-        return float(scores[rank - 1])
-    # Too few rows for a rank to promise 95%: Student's t (by its expansion in 1/n) stands in.
+    ranked = float(scores[min(math.ceil((count + 1) * COVERAGE), count) - 1])
+    if count >= _ENOUGH_ROWS:
+        return ranked
+    # The rank then rests on a handful of rows, so Student's t (by its expansion in 1/n) is a floor.
     student = 1.96 + 2.37 / count + 2.82 / count**2 + 2.56 / count**3
-    return max(float(scores[-1]), student * math.sqrt(np.mean(scores**2)))
+    return max(ranked, student * math.sqrt(np.mean(scores**2)))

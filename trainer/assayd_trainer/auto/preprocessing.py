@@ -68,18 +68,16 @@ def cut(axis: Vector, channels: range) -> Steps:
 
 
 def quiet_ranges(spectra: Matrix) -> list[range]:
-    """All channels, and all but the ends that are clearly, or somewhat, rougher than the rest."""
+    """In order of preference: all but the very rough ends, all channels, all but the somewhat rough ends."""
     channels = spectra.shape[1]
-    found = [range(channels)]
     if channels < FEWEST_CHANNELS:
-        return found
+        return [range(channels)]
     roughness = np.pad(np.diff(spectra, 2, axis=1).std(axis=0), 1, mode="edge")
     roughness = median_filter(roughness, _odd(max(channels / 40, 5)), mode="mirror")
-    for factor in (10, 3):
-        quiet = np.flatnonzero(roughness <= factor * np.quantile(roughness, 0.3))
-        if quiet[-1] - quiet[0] >= FEWEST_CHANNELS:
-            found.append(range(quiet[0], quiet[-1] + 1))
-    return list(dict.fromkeys(found))
+    usual = np.quantile(roughness, 0.3)
+    found = [np.flatnonzero(roughness <= limit) for limit in (10 * usual, np.inf, 3 * usual)]
+    ranges = [range(quiet[0], quiet[-1] + 1) for quiet in found]
+    return [own for own in dict.fromkeys(ranges) if len(own) >= FEWEST_CHANNELS]
 
 
 def parts(channels: range) -> list[range]:
