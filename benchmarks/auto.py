@@ -49,12 +49,12 @@ OTHERS = [
 SIZES = (20, 200, 1000, 5000, 50_000)
 
 
-def train(table: Path, target: str, folder: Path, *options: str) -> tuple[Calibration, float]:
-    """Run the command; returns the calibration and the seconds on the clock."""
-    start = time.perf_counter()
+def train(table: Path, target: str, folder: Path, *options: str) -> tuple[Calibration, list[float]]:
+    """Run the command; returns the calibration and its seconds on the clock and of CPU time."""
+    start = np.array([time.perf_counter(), sum(os.times()[2:4])])
     words = ["train", str(table), "--target", target, "-o", str(folder), *options]
     subprocess.run([sys.executable, "-m", "assayd", *words], check=True, capture_output=True)
-    return assayd.load(folder), time.perf_counter() - start
+    return assayd.load(folder), ([time.perf_counter(), sum(os.times()[2:4])] - start).tolist()
 
 
 def winner(calibration: Calibration) -> str:
@@ -110,12 +110,13 @@ def accuracy(cases: list[tuple[str, str]], scratch: Path) -> None:
             totals[:] += len(results), test.good, covered
             notes.extend(outside_the_domain(name, target, calibration))
             yield [
-                f"{name} {target}", *tuned_pls(dataset), calibration.metrics[target]["rmsecv"], test.agreement.rmse,
-                f"{test.good}/{len(results)}", covered, winner(calibration), seconds, each,
+                f"{name} {target}", *tuned_pls(dataset), calibration.metrics[target]["rmsecv"],
+                test.agreement.rmse,
+                f"{test.good}/{len(results)}", covered, winner(calibration), *seconds, each,
             ]  # fmt: skip
 
     header = ["Target", "Tuned PLS RMSECV", "Tuned PLS RMSEP", "Stated RMSECV", "RMSEP", "Good", "Covered"]
-    print_table([*header, "Winner", "Training (s)", "Predict (ms)"], lines())
+    print_table([*header, "Winner", "Training (s)", "CPU (s)", "Predict (ms)"], lines())
     if totals[1]:
         print(f"Pooled, {totals[1] / totals[0]:.1%} of {totals[0]:.0f} test rows are good, and the intervals")
         print(f"cover {totals[2] / totals[1]:.1%} of those.")
@@ -137,7 +138,8 @@ def outside_the_domain(name: str, target: str, calibration: Calibration) -> Iter
         )
         yield (
             f"Of Tecator's {beyond.sum()} extrapolation rows, {beyond.sum() - found.good} are flagged for "
-            f"{target}; the RMSEP of the others is {found.rmse_good:.3g}, and of all {found.agreement.rmse:.3g}."
+            f"{target}; the RMSEP of the others is {found.rmse_good:.3g}, and of all "
+            f"{found.agreement.rmse:.3g}."
         )
 
 
@@ -174,7 +176,7 @@ def main(words: list[str]) -> None:
                 )
         if "sizes" in tables:
             header = ["Rows", "Stated RMSECV", "RMSEP", "Good of 1,000", "Coverage", "Winner"]
-            print_table([*header, "Training (s)", "Predict (ms)"], sizes(Path(scratch)))
+            print_table([*header, "Training (s)", "CPU (s)", "Predict (ms)"], sizes(Path(scratch)))
 
 
 if __name__ == "__main__":
