@@ -120,4 +120,4 @@ def test_the_stored_step_applies_the_weighted_mean_of_the_maps(seed):
     weights = np.random.default_rng(seed).normal(size=len(maps)).clip(min=0)
     step = Map.mean(maps, weights).step(AXIS, M[0], S[0], None)
     expected = M[0] + sum(weight * own(OTHERS - S[0]) for own, weight in zip(maps, weights, strict=True))
-    np.testing.assert_allclose(step.apply(OTHERS), expected, atol=1e-7)
+    np.testing.assert_allclose(step.bind(AXIS)(OTHERS), expected, atol=1e-7)

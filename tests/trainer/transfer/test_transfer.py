@@ -199,6 +199,12 @@ def test_replicates_are_left_out_together(parent, tables, table):
     assert both["Co"]["transfer_rmse"] == pytest.approx(once["Co"]["transfer_rmse"])
 
 
+def test_a_surfeit_of_standards_is_thinned(parent, tables, monkeypatch):
+    monkeypatch.setattr("assayd_trainer.transfer.standards.MOST", 7)
+    standards = transfer(parent, *tables, "mean-shift").standards
+    assert len(set(standards.ids)) == 7 and "Of 12 secondary spectra, 7" in standards.notes[0]
+
+
 def test_test_rows_are_no_standards(parent, tables, table):
     marked = table(SECONDARY, set=["train"] * 3 + ["Test"] * (COUNT - 3))
     result = transfer(parent, tables[0], marked)

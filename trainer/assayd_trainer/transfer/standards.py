@@ -14,7 +14,7 @@ from assayd.spectra.align import convert_kind, convertible
 from assayd.spectra.samples import id_key
 from assayd_trainer.transfer.maps import Band, covered, resampling
 
-FEWEST, MOST = 3, 1000
+FEWEST, MOST = 3, 200
 _OTHER_UNIT = {"nm": "cm-1", "cm-1": "nm"}
 _MARGIN = 2  # secondary channels beyond the needed range, for the interpolation
 _SAME_SCALE = 1.5  # a gain beyond this factor is a difference of units, not of instruments
@@ -110,7 +110,7 @@ def _paired(primary: Table, secondary: Table, notes: list[str]) -> list[tuple[li
             tests |= {name for name in shared if any(sets[row] == "test" for row in rows[name])}
     if tests:
         notes.append(f'{len(tests)} samples are left out, since their `set` is "test".')
-    names = sorted(shared - tests)
+    names = sorted(shared - tests, key=lambda name: (len(name), name))
     if len(names) < FEWEST:
         raise AssaydError(
             f"{primary.path} and {secondary.path} share {len(names)} sample ids"
@@ -118,12 +118,15 @@ def _paired(primary: Table, secondary: Table, notes: list[str]) -> list[tuple[li
             f"standards. The first has {_listed(primary.ids)}; the second has {_listed(secondary.ids)}. "
             "Give each sample the same id in both."
         )
-    if (count := sum(len(second[name]) for name in names)) > MOST:
-        raise AssaydError(
-            f"{secondary.path} has {count} spectra of standards, and a transfer takes at most {MOST}. "
-            "Keep those that `assayd transfer --suggest` names."
-        )
-    return [(first[name], second[name]) for name in names]
+    count = sum(len(second[name]) for name in names)
+    if count <= MOST:
+        return [(first[name], second[name]) for name in names]
+    kept = [names[at] for at in np.linspace(0, len(names) - 1, min(len(names), MOST)).round().astype(int)]
+    pairs = [(first[name], second[name][: MOST // len(kept)]) for name in kept]
+    notes.append(
+        f"Of {count} secondary spectra, {sum(len(own) for _, own in pairs)} are used. More add little."
+    )
+    return pairs
 
 
 def _positions(table: Table, needed: Vector, unit: str | None) -> tuple[Vector, str | None]:

@@ -24,7 +24,7 @@ _WITH_COMPONENTS = ("ds", "pls2", "cca", "sst", "ic-ds", "ic-cca", "ic-pls2")
 _WIDEST_WINDOW = 101
 _FEW = 10
 _FAR = 9.0  # times a domain's limit, which is on a squared distance
-_WILD = 5.0  # times the standards' usual error
+_WILD = 5.0  # times the error that three standards in four stay within
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ def _warnings(primary: Primary, standards: Standards, choice: Choice) -> list[st
     if (samples := standards.groups.max() + 1) < _FEW:
         warnings.append(f"{samples} standards give only a rough idea of the error. Measure {_FEW} or more.")
     sizes = np.abs(choice.errors)
-    usual = np.maximum(1.48 * np.median(sizes, axis=0), 0.02 * primary.spreads)
+    usual = np.maximum(np.quantile(sizes, 0.75, axis=0), 0.02 * primary.spreads)
     if wild := sorted({standards.ids[row] for row in np.flatnonzero((sizes > _WILD * usual).any(axis=1))}):
         warnings.append(
             f"These standards agree far worse than the others: {', '.join(wild)}. Check their ids, or "

@@ -27,16 +27,21 @@ class Transfer(Step, frozen=True, omit_defaults=True, tag="transfer"):
         return self.axis
 
     def bind(self, axis: Vector) -> Transform:
-        return self.apply
+        band, left, right, kinds = self._band(len(axis)), self.left, self.right, self.kinds
 
-    def apply(self, spectra: Matrix) -> Matrix:
-        """The spectra as the primary instrument would have measured them."""
-        centred = (convert_kind(spectra, *self.kinds) if self.kinds else spectra) - self.secondary_mean
+        def transfer(spectra: Matrix) -> Matrix:
+            centred = (convert_kind(spectra, *kinds) if kinds else spectra) - self.secondary_mean
+            mapped = band(centred) + self.primary_mean
+            if left is not None and right is not None:
+                mapped += centred.dot(left).dot(right)
+            return mapped
+
+        return transfer
+
+    def _band(self, channels: int) -> Transform:
         if self.points is None or self.weights is None:
-            mapped = np.zeros((len(spectra), len(self.axis)))
-        else:
-            mapped = np.einsum("ijk,jk->ij", centred.take(self.points, axis=1), self.weights)
-        if self.left is not None and self.right is not None:
-            mapped += centred.dot(self.left).dot(self.right)
-        mapped += self.primary_mean
-        return mapped
+            return lambda centred: np.zeros((len(centred), len(self.axis)))
+        points, weights = self.points.T.copy(), self.weights.T.copy()  # the long way round is the faster
+        if np.array_equal(points, [np.arange(channels)]) and (weights == 1).all():
+            return lambda centred: centred
+        return lambda centred: np.einsum("ijk,jk->ik", centred.take(points, axis=1), weights)
