@@ -15,11 +15,12 @@ from assayd.calibration.learning.correction import presence
 MEMORY = 0.9  # in a record of errors, each counts this much of the next
 _DRIFT_SAMPLES = 20  # the drifting part of an error is forgotten over about this many samples
 _LEAST_EDGE = 1.2
+_SLOPE_COST = 3.0  # in log-likelihood: a few noisy values easily suggest a slope that is not there
 _TILTS = (-0.8, 4.0)
 
 # Prior standard deviations, in units of the errors' noise: of the bias, of the slope, of the error at Q's
 # limit, and of the drifting part.
-_LINES = [(0, 0), (1, 0), (1, 0.2), (10, 0), (10, 0.2)]
+_LINES = [(0, 0), (1, 0), (10, 0), (10, 0.2)]
 _PRIORS = np.array(
     [
         (*line, features, drift)
@@ -34,13 +35,15 @@ class Evidence(Struct, frozen=True):
 
     `errors` are lab minus predicted, and `levels` predicted minus the middle of the range, both in units of
     the calibration's own error. `features` are what the domain's axes leave of each spectrum, in units of
-    the root of Q's limit. `novelty` is the largest fraction of the domain's limits.
+    the root of Q's limit. `novelty` is over 1 outside the domain or the references' range, and `reach` is
+    the level at that range's end.
     """
 
     errors: Vector
     levels: Vector
     features: Matrix
     novelty: Vector
+    reach: float
 
 
 class Drift(Struct, frozen=True):
@@ -87,6 +90,8 @@ def _average(evidence: Evidence, edge: float | None) -> tuple[Drift, float]:
         [constant, np.outer(levels, levels), products, constant * persistence, products * persistence]
     )
     bias, slope, spectral, drift = (_PRIORS**2).T
+    bias = np.where(bias > 1, max(bias.max(), np.mean(errors**2)), bias)
+    slope = np.minimum(slope, bias / evidence.reach**2)  # else one error would be put down to the slope alone
     variances = np.column_stack([bias, slope, spectral, drift * (bias > 0), 0.1 * drift * (spectral > 0)])
 
     # With the errors as a last row, the Cholesky factor's last row holds each one's standardised surprise.
@@ -103,6 +108,8 @@ def _average(evidence: Evidence, edge: float | None) -> tuple[Drift, float]:
     recency = MEMORY**ages
     noise = (factors[:, -1, :count] ** 2 @ recency + 1) / (recency.sum() + 1)
     supports = -np.log(factors[:, diagonal, diagonal]) @ recency - (recency.sum() + 1) / 2 * np.log(noise)
+    within = np.mean(np.abs(evidence.levels + errors) <= evidence.reach)  # past the range, slopes do change
+    supports -= _SLOPE_COST * within * (slope > 0)
     weights = np.exp(supports - supports.max())
 
     used = np.flatnonzero(weights > 1e-3)

@@ -3,8 +3,9 @@
 import numpy as np
 from msgspec.structs import replace
 
-from assayd.arrays import Matrix, Vector
+from assayd.arrays import Mask, Matrix, Vector
 from assayd.calibration.domain import Domain, Gauge
+from assayd.calibration.learning.screening import AGREEING
 from assayd.calibration.models.library import Library
 from assayd.calibration.models.lwpls import Lwpls
 from assayd.calibration.raw import RawLimits, level_and_spread
@@ -64,10 +65,27 @@ def grown_lwpls(model: Lwpls, spectra: Matrix, references: Matrix, weights: Vect
     )
 
 
+def _accompanied(domain: Domain, gauge: Gauge, spectra: Matrix) -> Mask:
+    """Which spectra have enough others that are much nearer to them than the domain's centre is."""
+    t2_limit, q_limit, _ = domain.limits
+    scores = (spectra - domain.mean) @ domain.axes.T / domain.deviations
+    places = np.hstack([scores / t2_limit**0.5, gauge.residuals(spectra) / q_limit**0.5])
+    lengths = np.vecdot(places, places)[:, None]
+    near = lengths + lengths.T - 2 * places @ places.T < lengths / 2
+    accompanied: Mask = near.sum(axis=1) >= AGREEING
+    return accompanied
+
+
 def grown_domain(domain: Domain, spectra: Matrix) -> Domain:
-    """A domain that also holds some spectra. Those from outside bring axes and a share of its covariance."""
-    gauge, centred = Gauge(domain), spectra - domain.mean
+    """A domain that also holds some spectra. Those from outside bring axes and a share of its covariance.
+
+    A lone one from outside may be a fault of the measurement, which must not become usual, so it is left out.
+    """
+    gauge = Gauge(domain)
     strangers = gauge(spectra).max(axis=1) > 1
+    kept = ~strangers | _accompanied(domain, gauge, spectra)
+    spectra, strangers = spectra[kept], strangers[kept]
+    centred = spectra - domain.mean
     if not (count := int(strangers.sum())):
         return replace(domain, scores=_stacked(domain.scores, centred @ domain.axes.T / domain.deviations))
     directions, squares = _directions(gauge.residuals(spectra[strangers]), domain.axes)
@@ -84,13 +102,14 @@ def grown_domain(domain: Domain, spectra: Matrix) -> Domain:
 
 
 def grown_raw_limits(limits: RawLimits, spectra: Matrix) -> RawLimits:
-    """Limits that also hold some spectra, with a quarter of their own width to spare."""
+    """Limits that also hold some spectra, but for lone ones, with a quarter of their width to spare."""
 
     def widened(low: float, high: float, values: Vector) -> tuple[float, float]:
         margin = (high - low) / 4
         return float(min(low, values.min() - margin)), float(max(high, values.max() + margin))
 
-    levels, spreads = level_and_spread(spectra)
+    lone = min(AGREEING - 1, (len(spectra) - 1) // 2)
+    levels, spreads = (np.sort(each)[lone : len(spectra) - lone] for each in level_and_spread(spectra))
     low, high = widened(*limits.spread, spreads)
     least = min(limits.spread[0], float(spreads.min()) / 3)
     return replace(limits, level=widened(*limits.level, levels), spread=(max(low, least), high))

@@ -15,7 +15,7 @@ from assayd.arrays import Matrix, Vector
 from assayd.calibration.definition import Target
 from assayd.calibration.domain import Gauge
 from assayd.calibration.learning import record
-from assayd.calibration.learning.correction import presence
+from assayd.calibration.learning.correction import novelty_of, presence
 from assayd.calibration.learning.drift import Drift, Evidence, fit_drift
 from assayd.calibration.learning.growth import grown_domain
 from assayd.calibration.learning.lesson import (
@@ -153,7 +153,9 @@ class Learner:
             value = self._trained.evaluate(row)[0][0, self._trained.names.index(self._target.name)]
             seen = [chain(row) for chain in self._chains]
             features = self._gauge.residuals(seen[0])[0] / self._feature_unit
-            return _View(float(value), seen, features, float(self._gauge(seen[0]).max()))
+            span = (self._target.lowest, self._target.highest)
+            novelty = novelty_of(self._gauge(seen[0]), value[None], span)[0]
+            return _View(float(value), seen, features, float(novelty))
 
         return self._once(("view", sample.key, single), compute)
 
@@ -166,6 +168,7 @@ class Learner:
             (values - self._middle) / self._sep,
             np.array([view.features for view in views]),
             np.array([view.novelty for view in views]),
+            max((self._target.highest - self._middle) / self._sep, 1.0),
         )
         return fit_drift(evidence)
 

@@ -117,16 +117,9 @@ def apply(trained: Calibration, lesson: Lesson, spectra: Spectra) -> Calibration
         targets=tuple(_taught_target(target, taught.get(target.name)) for target in definition.targets),
         members=tuple(members),
         corrections=tuple(
-            Correction(
-                name,
-                *domains_of(definition, name)[0],
-                own.edge,
-                own.tilt,
-                own.bias,
-                np.array(own.coefficients),
-            )
-            for name, own in taught.items()
-            if own.coefficients
+            _correction(definition, target, own)
+            for target in definition.targets
+            if (own := taught.get(target.name)) and own.coefficients
         ),
     )
     provenance = trained.provenance | {"learned_from": trained.id, "lab_samples": len(lesson.keys)}
@@ -212,6 +205,14 @@ def _judges(
         nothing = Linear(np.zeros((len(domain.mean), len(names))), np.zeros(len(names)))
         judges.append(Member(steps, nothing, tuple(names), domain=domain))
     return judges
+
+
+def _correction(definition: Definition, target: Target, own: Teaching) -> Correction:
+    steps, domain = domains_of(definition, target.name)[0]
+    span = (target.lowest, target.highest)
+    return Correction(
+        target.name, steps, domain, span, own.edge, own.tilt, own.bias, np.array(own.coefficients)
+    )
 
 
 def _taught_target(target: Target, teaching: Teaching | None) -> Target:

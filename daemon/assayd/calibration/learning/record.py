@@ -13,6 +13,7 @@ _LEAST_JUDGED = 2  # before an update can be called better
 _LEAST_FOR_CHOICE = 4
 _LEAST_FOR_TRUST = 4  # before spectra like the lab's can be good
 _CLEARLY = 0.7  # as a ratio of mean squared errors
+_BY_FAR = 0.5  # the same, for the best of several
 _MOST_STRETCH = 30.0
 _USUAL_NOVELTY = 0.3
 
@@ -38,13 +39,12 @@ def _recent_mean_square(errors: Matrix | Vector) -> Vector:
 
 
 def best_way(trials: Sequence[Trial]) -> int:
-    """The first way of learning, unless another has clearly done better."""
+    """The first way of learning, unless another has done better by far."""
     errors = np.array([trial.errors for trial in trials if trial.telling])
     if len(errors) < _LEAST_FOR_CHOICE:
         return 0
-    squares = _recent_mean_square(errors)
-    squares[0] *= _CLEARLY
-    return int(squares.argmin())
+    best = int(_recent_mean_square(errors).argmin())
+    return best if is_better(errors[:, best], errors[:, 0], _BY_FAR) else 0
 
 
 def learned_errors(trials: Sequence[Trial]) -> Vector:
@@ -52,12 +52,12 @@ def learned_errors(trials: Sequence[Trial]) -> Vector:
     return np.array([trial.errors[best_way(trials[:at])] for at, trial in enumerate(trials)])
 
 
-def is_better(learned: Vector, trained: Vector) -> bool:
+def is_better(learned: Vector, trained: Vector, ratio: float = _CLEARLY) -> bool:
     """Whether learning has lately made the smaller error most times, and clearly so on the whole."""
     if len(learned) < _LEAST_JUDGED:
         return False
     wins = _recent_mean_square((np.abs(learned) < np.abs(trained)).astype(float))
-    return bool(wins > 0.5 and _recent_mean_square(learned) < _CLEARLY * _recent_mean_square(trained))
+    return bool(wins > 0.5 and _recent_mean_square(learned) < ratio * _recent_mean_square(trained))
 
 
 def is_worse(learned: Vector, trained: Vector) -> bool:
@@ -82,4 +82,5 @@ def trust(trials: Sequence[Trial], errors: Vector) -> tuple[tuple[float, float, 
     if stretch and telling[-_LEAST_FOR_TRUST:].all():
         errors, fractions = errors[telling], fractions[telling]
     # The domain has grown since the trials, so spectra like theirs will now get less widening.
-    return stretch, half_width(errors, fractions.max(axis=1).clip(max=_USUAL_NOVELTY))
+    half = half_width(errors, fractions.max(axis=1).clip(max=_USUAL_NOVELTY))
+    return stretch, half * (1 + 2 / len(errors))  # a few samples in a row are more alike than those to come

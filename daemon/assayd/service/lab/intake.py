@@ -1,6 +1,5 @@
 """Turn a stream's lab rows into the samples and values that are new."""
 
-import sqlite3
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -9,13 +8,15 @@ from msgspec import structs
 from assayd.calibration import Calibration
 from assayd.calibration.learning.learner import SEP_PER_HALF_WIDTH
 from assayd.errors import AssaydError
-from assayd.service.journal import Archive, Stored
+from assayd.service.journal import Archive, Journal, Stored
 from assayd.service.lab import store
 from assayd.service.lab.matching import gather, nearest_result
 from assayd.service.lab.messages import Receipt
 from assayd.service.lab.settings import LabSettings
 from assayd.service.lab.table import Row
 from assayd.service.lab.updates import origin
+
+_AT_ONCE = 200  # values
 
 
 class Intake:
@@ -60,12 +61,15 @@ class Intake:
                 receipt.corrected += value is not None and target in stored
                 receipt.added += target not in stored
 
-    def write(self, database: sqlite3.Connection, source: str, who: str) -> None:
-        """Store what is new."""
-        for position in self._samples.keys() & {position for position, _ in self.values}:
-            store.add_sample(database, *self._samples[position])
-        for (position, target), value in self.values.items():
-            store.add_value(database, position, target, value, source, who)
+    def write(self, journal: Journal, source: str, who: str) -> None:
+        """Store what is new, in short transactions, since the streams wait for each."""
+        values = list(self.values.items())
+        for start in range(0, len(values), _AT_ONCE):
+            with journal.transaction() as database:
+                for (position, target), value in values[start : start + _AT_ONCE]:
+                    if sample := self._samples.pop(position, None):
+                        store.add_sample(database, *sample)
+                    store.add_value(database, position, target, value, source, who)
 
     def _position(self, row: Row) -> int:
         """A sample keeps its first match, whatever spectra have come since."""

@@ -74,7 +74,7 @@ class Lab:
 
     def hand_in_json(self, body: bytes, stream: str | None, who: str) -> Receipt:
         """Take rows as JSON objects. They are always meant, even if the same came before."""
-        return self._hand_in(table_of_json(body), "entry", stream, who, DEFAULTS, [])
+        return self._hand_in(table_of_json(body), "the request", stream, who, DEFAULTS, [])
 
     def hand_in_table(
         self,
@@ -106,12 +106,13 @@ class Lab:
                     receipt.problems.append(f'Stream "{each}": {error}')
                 else:
                     intakes[each].take(rows, receipt, fresh)
-            with self._journal.transaction() as database:
-                for intake in intakes.values():
-                    intake.write(database, name, who)
-                database.executemany("INSERT OR IGNORE INTO lab_files VALUES (?)", zip(digests))
             changed = [each for each, intake in intakes.items() if intake.values]
             self._unsettled |= dict.fromkeys(changed, who)
+            for each in changed:
+                intakes[each].write(self._journal, name, who)
+            if digests:
+                with self._journal.transaction() as database:
+                    database.executemany("INSERT OR IGNORE INTO lab_files VALUES (?)", zip(digests))
             for each in changed:
                 self._settle(each, receipt.notes)
             self._report(list(intakes) or ([given] if given else list(self._desks)), name, who, receipt)
@@ -128,7 +129,7 @@ class Lab:
         for stream in streams:
             self._desks[stream].report(receipt.problems)
         messages = [
-            f"{name} from {who}: {receipt.summary()}",
+            f"{receipt.summary()} Source: {name}, from {who}.",
             *receipt.problems[:_LOGGED],
             *receipt.notes[:_LOGGED],
         ]
@@ -136,7 +137,8 @@ class Lab:
             _log.log(
                 logging.WARNING if message in receipt.problems[:_LOGGED] else logging.INFO, "%s", message
             )
-            self._journal.note(streams[0] if len(streams) == 1 else None, "lab", message)
+            stream = streams[0] if len(streams) == 1 else None
+            self._journal.note(stream, "lab", message.removeprefix(f"{stream}: "))
 
     def _tend(self) -> None:
         """Learn what is stored and not yet learned, and notice calibrations that were changed by command."""

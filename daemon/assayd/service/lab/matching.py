@@ -36,7 +36,7 @@ def nearest_result(archive: Archive, stream: str, row: Row, settings: LabSetting
         raise AssaydError(f'{row.place}: the spectrum "{row.id}" cannot be used. {cause}')
     if at is None:
         fault = (
-            f'no result of stream "{stream}" has the id "{row.id}"' if row.id else "it has no id and no time"
+            f'stream "{stream}" has no result with the id "{row.id}"' if row.id else "it has no id or time"
         )
         raise AssaydError(row.time_fault or f"{row.place}: {fault}.")
     for limit in (2, MAX_SPECTRA):  # mostly the very nearest will do
@@ -47,7 +47,7 @@ def nearest_result(archive: Archive, stream: str, row: Row, settings: LabSetting
     unnamed = f'has no result with the id "{row.id}", and ' if row.id else ""
     raise AssaydError(
         f'{row.place}: stream "{stream}" {unnamed}has no sound spectrum within {settings.reach:g} s of '
-        f"{clock.text(min(max(at, 0), 2**47))}. Check the time and its zone, or raise the stream's `lab.reach`."
+        f"{clock.text(min(max(at, 0), 2**47))}. Check the time and its zone, or raise `lab.reach`."
     )
 
 

@@ -23,7 +23,7 @@ class Receipt(Struct):
         """The counts in a sentence."""
         counts = {name: getattr(self, name) for name in ("added", "corrected", "withdrawn", "unchanged")}
         parts = [f"{count} {name}" for name, count in counts.items() if count] or ["none taken"]
-        return f"lab values: {', '.join(parts)}" + (
+        return f"Lab values: {', '.join(parts)}" + (
             f"; {len(self.problems)} refused." if self.problems else "."
         )
 

@@ -1,0 +1,212 @@
+"""What lab values do to a running daemon with `adapt = "auto"` and otherwise default settings.
+
+python -m benchmarks.lab [corn] [fermentation] [drift] [speed]
+"""
+
+import statistics
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from assayd.calibration import write_calibration
+from assayd.spectra import read_table
+from assayd_trainer import simulator
+from assayd_trainer.dataset import load_dataset
+from assayd_trainer.demo import fermentation
+from assayd_trainer.recipe import Recipe
+from assayd_trainer.training import train
+from benchmarks.common import data, print_table
+from benchmarks.lwpls import resized
+from tests.service.harness import Daemon
+from tests.service.lab.plant import Line, auto_stream, rms
+from tests.support import assayd, trained
+
+DERIVATIVE = {"name": "savgol", "window": 15, "polyorder": 2, "deriv": 1}
+
+
+@contextmanager
+def running(folder, calibration):
+    """The one stream of a new daemon."""
+    with Daemon(tempfile.mkdtemp(dir=folder), auto_stream(calibration)) as daemon:
+        yield Line(daemon.start())
+
+
+def corn(folder):
+    print("### Corn: an m5 calibration on another instrument\n")
+    print("RMSEP on the 20 test rows. The lab values are those of the first training rows.\n")
+    header = ["Target", "Model", "Instrument", "Fixed", "10 values", "Good", "Good and missed"]
+    print_table([*header, "And one tenfold", "30 values", "On m5, after"], _corn_rows(folder))
+
+
+def _corn_rows(folder):
+    tables = {name: read_table(data(f"corn {name}")) for name in ("m5", "mp5", "mp6")}
+    test = np.array(tables["m5"].words("set")) == "test"
+    cases = [("protein", model, other) for model in ("lwpls", "pls") for other in ("mp6", "mp5", "m5")]
+    cases += [(target, "lwpls", "mp6") for target in ("moisture", "oil", "starch")]
+    for target, model, other in cases:
+        calibration, values = folder / f"{target}-{model}", tables["m5"].numbers(target)
+        if not calibration.exists():
+            steps = [{"name": "snv"}, DERIVATIVE]
+            trained(calibration, data=data("corn m5"), targets=[target], steps=steps, model={"name": model})
+        spectra, known = tables[other].spectra[~test], values[~test]
+        with running(folder, calibration) as line:
+            rows = (tables[other].spectra[test], target, values[test])
+            fixed = line.check(*rows)
+            line.teach(spectra[:10], **{target: known[:10]})
+            ten = line.check(*rows)
+            line.teach(spectra[-1:], **{target: 10 * known[-1:]})
+            wild = line.check(*rows)
+            line.teach(spectra[10:30], **{target: known[10:30]})
+            thirty, home = line.check(*rows), line.check(tables["m5"].spectra[test], target, values[test])
+        shares = f"{ten.good:.0%}", f"{ten.misled:.0%}"
+        yield target, model, other, fixed.rmsep, ten.rmsep, *shares, wild.rmsep, thirty.rmsep, home.rmsep
+
+
+def ferment(folder):
+    print("### The fermentation run\n")
+    print("RMSEP in g/L. Each HPLC value is handed in after its spectrum was predicted.\n")
+    run, models = fermentation.load_run(), {}
+    fermentation.write_recipe(folder)
+    assayd("train", folder / "glucose.toml", "-o", folder / "demo")
+    models["The demo's LWPLS"] = folder / "demo"
+    for model in ({"name": "pls", "components": 6}, {"name": "lwpls", "components": 6, "phi": 1.0}):
+        for order in (1, 2, 3):
+            name = f"{model['name'].upper()}, 6 components, polynomial order {order}"
+            steps = [{"name": "range", "low": 950, "high": 1500}, {"name": "linear-baseline"}]
+            steps.append(DERIVATIVE | {"polyorder": order})
+            models[name] = folder / f"glucose-{len(models)}"
+            trained(
+                models[name],
+                data=folder / "glucose-standards.csv",
+                targets=["glucose"],
+                steps=steps,
+                model=model,
+            )
+    spectra, rows = run.spectra[np.minimum(run.sampled, len(run.spectra) - 4)], []  # the last three are flat
+    for name, calibration in models.items():
+        with running(folder, calibration) as line:
+            fixed = line.check(spectra, "glucose", run.glucose).errors
+            learned = line.follow(spectra, "glucose", run.glucose)
+        errors = learned.errors
+        rows.append(
+            [
+                name,
+                rms(fixed),
+                rms(errors),
+                rms(fixed[1:]),
+                rms(errors[1:]),
+                f"{learned.good:.0%}",
+                f"{learned.misled:.0%}",
+            ]
+        )
+    header = [
+        "Calibration",
+        "Fixed",
+        "Learning",
+        "Fixed, from the second value",
+        "Learning, from the second value",
+    ]
+    print_table([*header, "Good", "Good and missed"], rows)
+
+
+def drift(folder):
+    print("### Simulated drift\n")
+    print(
+        "RMSEP of cobalt in g/L. Of 80 samples, each predicted before its lab value, 60 follow the change.\n"
+    )
+    spectra, amounts = simulator.standards(80, seed=99)
+    cobalt, age = amounts[:, 0], np.arange(-19, 61).clip(min=0)
+    band, slips = np.exp(-0.5 * ((simulator.AXIS - 540) / 50) ** 2), np.where(np.arange(80) % 9 == 4, 10, 1)
+    cases = {
+        "None": (spectra, cobalt, cobalt),
+        "None; every ninth value tenfold": (spectra, cobalt, cobalt * slips),
+        "A film grows on the window": (spectra + 0.001 * age[:, None] * band, cobalt, cobalt),
+        "A new lamp": (spectra + 0.04 * (age > 0)[:, None] * band, cobalt, cobalt),
+        "A new lamp; every ninth value tenfold": (
+            spectra + 0.04 * (age > 0)[:, None] * band,
+            cobalt,
+            cobalt * slips,
+        ),
+        "A 5% shorter path": (spectra * (1 - 0.05 * (age > 0))[:, None], cobalt, cobalt),
+    }
+    simulator.write_standards(folder / "standards.csv")
+    rows = []
+    for model in ("lwpls", "pls"):
+        trained(
+            folder / model, data=folder / "standards.csv", targets=["Co"], steps=[], model={"name": model}
+        )
+        for name, (measured, true, typed) in cases.items():
+            with running(folder, folder / model) as line:
+                fixed = line.check(measured, "Co", true)
+                own = line.follow(measured, "Co", true, typed)
+            last = rms(fixed.errors[40:]), rms(own.errors[40:])
+            rows.append(
+                [name, model, fixed.rmsep, own.rmsep, *last, f"{fixed.misled:.0%}", f"{own.misled:.0%}"]
+            )
+    header = ["Change", "Model", "Fixed", "Learning", "Fixed, last 40", "Learning, last 40"]
+    print_table([*header, "Good and missed, fixed", "Good and missed, learning"], rows)
+
+
+def speed(folder):
+    print("### From a lab value to the first result of the new calibration\n")
+    print("Seconds, over HTTP. NIRsoil's 700 channels; the large library is of noisy mixtures of its rows.\n")
+    recipe = Recipe(
+        data=data("nirsoil"),
+        targets=["Ciso"],
+        steps=[{"name": "snv"}],
+        model={"name": "lwpls", "components": 15, "phi": 0.5},
+    )
+    whole, rows = load_dataset(recipe), []
+    samples = resized(whole.train, 10_300).take(np.arange(10_000, 10_300))
+    spectra, values = samples.spectra, samples.references[:, 0] + 3  # the lab has changed its method
+    for count in (548, 10_000):
+        dataset = type(whole)(**vars(whole) | {"train": resized(whole.train, count)})
+        write_calibration(train(recipe, dataset, Path("benchmark")).calibration, folder / str(count))
+        with running(folder, folder / str(count)) as line:
+            for first, stop in ((0, 10), (20, 280)):
+                start = time.perf_counter()
+                line.teach(spectra[first:stop], Ciso=values[first:stop])
+                table = time.perf_counter() - start
+                seconds = [_effect(line, spectra[at], values[at]) for at in range(stop, stop + 10)]
+                seconds = [each for each in seconds if each]
+                line.daemon.stop()
+                start = time.perf_counter()
+                line.daemon.start()
+                rows.append(
+                    [
+                        count,
+                        stop,
+                        statistics.median(seconds),
+                        max(seconds),
+                        f"{table:.2g} for {stop - first}",
+                        time.perf_counter() - start,
+                    ]
+                )
+    print_table(
+        ["Library rows", "Earlier lab values", "Median", "Longest", "A table, with its spectra", "Start"],
+        rows,
+    )
+
+
+def _effect(line, spectrum, value):
+    """Seconds until a value shows in a result; None if it was held back."""
+    [before] = line.measure([spectrum])
+    start = time.perf_counter()
+    line.hand_in([{"id": before["id"], "Ciso": value}])
+    [after] = line.measure([spectrum])
+    return time.perf_counter() - start if after["calibration"] != before["calibration"] else None
+
+
+def main():
+    parts = {"corn": corn, "fermentation": ferment, "drift": drift, "speed": speed}
+    for name in sys.argv[1:] or parts:
+        with tempfile.TemporaryDirectory() as scratch:
+            parts[name](Path(scratch))
+
+
+if __name__ == "__main__":
+    main()
