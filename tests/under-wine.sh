@@ -7,11 +7,13 @@ home=${WINE_HOME:-${TMPDIR:-/tmp}/assayd-wine}
 python=$home/winpy
 
 [ -d "$python" ] || micromamba create -y -p "$python" --platform win-64 -c conda-forge python=3.11
+uv build -q --wheel --clear -o "$home/wheel"
 uv pip install -q --python-platform x86_64-pc-windows-msvc --python-version 3.11 --only-binary :all: \
-    --target "$python/Lib/site-packages" -r pyproject.toml hypothesis psutil pytest pytest-timeout
+    --target "$python/Lib/site-packages" --reinstall-package assayd "$home"/wheel/*.whl \
+    hypothesis psutil pytest pytest-timeout
 
 export WINEPREFIX="$home/wine" WINEDEBUG=-all WINEDLLOVERRIDES='mscoree=;mshtml=;ucrtbase=n,b'
-export WINEPATH="Z:$python;Z:$python/Library/bin" PYTHONPATH="Z:$PWD/daemon;Z:$PWD/trainer"
+export WINEPATH="Z:$python;Z:$python/Library/bin"
 export PYTHONPYCACHEPREFIX="Z:$home/bytecode" PYTHONDONTWRITEBYTECODE=
 [ -d "$WINEPREFIX" ] || { wine wineboot -i && wine winecfg -v win10; }
 
