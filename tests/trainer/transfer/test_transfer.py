@@ -9,6 +9,8 @@ from scipy.interpolate import CubicSpline
 
 from assayd import AssaydError, load
 from assayd.calibration import write_calibration
+from assayd.calibration.learning.learner import Learner, Sample
+from assayd.calibration.learning.lesson import Lesson, apply
 from assayd.spectra import read_table
 from assayd_trainer import simulator
 from assayd_trainer.simulator import AXIS, TARGETS
@@ -170,6 +172,16 @@ def test_a_transferred_calibration_can_be_transferred_again(parent, done, tables
     assert error(calibration, third) < 2 * error(parent, PRIMARY)
     assert good_share(calibration, third) > 0.9 and good_share(calibration, SECONDARY, AXIS) == 0
     assert calibration.provenance["parent"]["parent"]["id"] == parent.id
+
+
+def test_lab_values_teach_a_transferred_library_the_second_instruments_drift(tables, tmp_path):
+    new = transfer(simulated_calibration(tmp_path / "old", "lwpls"), *tables, "response").calibration
+    drifted = SECONDARY + 0.02 * np.exp(-(((AXIS - 510) / 30) ** 2))
+    samples = [Sample(IDS[row], row, drifted[row], drifted[row], AMOUNTS[row, 0]) for row in range(COUNT)]
+    lesson = Lesson({"Co": Learner(new, new.targets[0], 100, None)(samples).teaching})
+    learned = apply(new, lesson, dict(zip(IDS, drifted, strict=False)))
+    before, after = (np.abs(numbers(own, drifted) - AMOUNTS[COUNT:])[:, 0].mean() for own in (new, learned))
+    assert after < 0.3 * before
 
 
 def test_its_rows_are_the_second_instruments_with_wider_residuals(parent, done):

@@ -20,7 +20,8 @@ from assayd_trainer.transfer.trust import transferred
 
 AUTO = "auto"
 METHOD_NAMES = (AUTO, *METHODS, SLOPE_BIAS)
-_WITH_COMPONENTS = ("ds", "pls2", "cca", "sst", "ic-ds", "ic-cca", "ic-pls2")
+_CONFINED = ("ds", "pls2", "cca", "ic-ds", "ic-cca", "ic-pls2")  # they give only what the standards span
+_WITH_COMPONENTS = (*_CONFINED, "sst")
 _WIDEST_WINDOW = 101
 _FEW = 10
 _FAR = 9.0  # times a domain's limit, which is on a squared distance
@@ -155,6 +156,8 @@ def transfer(
         _refuse_foreign(calibration, standards, primary, secondary)
 
     tried = list(METHODS) if method == AUTO else [name for name in METHODS if name in ("mean-shift", method)]
+    if method == AUTO and samples < _FEW and standards.coverage == 1:
+        tried = [name for name in tried if name not in _CONFINED]
     contest = Contest(model, standards, tried, components, window, progress)
     progress("weighing the maps")
     choices = {name: contest.best(name) for name in tried} | {SLOPE_BIAS: contest.slope_and_bias()}
