@@ -42,7 +42,9 @@ def test_no_stop_gives_other_values(format):
             for stopped in (data[:size], data[:size].ljust(len(data), b"\0")):
                 with suppress(AssaydError):
                     values = values_of(stopped)
-                    assert np.array_equal(values, proper[: len(values)]), size
+                    # One last value of exactly zero cannot be told from an instrument's own.
+                    last = None if read_bytes(stopped, "file").whole else -1
+                    assert np.array_equal(values[:, :last], proper[: len(values), :last]), size
 
 
 def test_a_spectrum_may_end_in_one_zero_but_is_then_not_evidently_whole():

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import islice
+from itertools import compress, count, islice, repeat
 
 from assayd.errors import AssaydError
 from assayd.spectra.encoding import decode
@@ -38,7 +38,7 @@ class Grid:
     def notation(self) -> Notation:
         """The notation to assume where the numbers show none. Semicolons go with decimal commas."""
         if self.delimiter == ";":
-            cells = (cell for _, row in islice(self.rows(), 200) for cell in row[:50])
+            cells = (cell for _, row in islice(self.rows(), 50) for cell in row[:50])
             if any("," in cell and NUMBER.fullmatch(cell) for cell in cells):
                 return Notation(",")
         return Notation(".")
@@ -82,14 +82,19 @@ def grid_of(data: bytes, name: str, options: ReadOptions) -> Grid:
     if lines[-1].endswith("\0"):  # space that the writer reserved and has not filled; one marks it
         lines[-1] = lines[-1].rstrip("\0") + "\0"
     lines[-1] = lines[-1].removesuffix("\x1a")  # the end-of-file mark of DOS
+    closed = lines[-1] == ""
     if not any(line.strip("\0 \t") for line in lines):
         raise AssaydError(f"{name} is empty.", "unreadable")
     if stated := re.fullmatch(r'"?sep=(.)"?[,;\t]*', lines[0], re.IGNORECASE):
         lines[0] = ""
     delimiter = stated[1] if stated and stated[1] in ",;|\t" else _delimiter(lines)
-    if any(len(line) > MAX_POINTS and line.count(delimiter or " ") > 2 * MAX_POINTS for line in lines):
+    if max(lines, key=len).count(delimiter or " ") > 2 * MAX_POINTS:
         raise too_large(name, f"more than {MAX_POINTS:,} cells in a line")
-    return Grid(name, partial(_rows, lines, delimiter), len(lines), lines[-1] == "", delimiter)
+    if "```" in text:  # the code fence that comes with text copied from a page
+        lines = ["" if line.startswith("```") else line for line in lines]
+    filled = list(map(bool, map(str.lstrip, lines, repeat(f' \t"\u00a0{delimiter or ""}'))))
+    rows_of = _quoted_rows if '"' in text else _plain_rows
+    return Grid(name, partial(rows_of, lines, filled, delimiter), len(lines), closed, delimiter)
 
 
 def _delimiter(lines: list[str]) -> str | None:
@@ -116,14 +121,15 @@ def _split(line: str, delimiter: str | None) -> list[str]:
     return line.split(delimiter)
 
 
-def _rows(lines: list[str], delimiter: str | None) -> Iterator[Row]:
-    blank = f' \t"\u00a0{delimiter or ""}'
+def _plain_rows(lines: list[str], filled: list[bool], delimiter: str | None) -> Iterator[Row]:
+    cells = map(str.split, compress(lines, filled), repeat(delimiter))
+    return zip(compress(count(1), filled), cells, strict=True)
+
+
+def _quoted_rows(lines: list[str], filled: list[bool], delimiter: str | None) -> Iterator[Row]:
     numbered = enumerate(lines, 1)
     for number, line in numbered:
-        if not line.lstrip(blank) or line.startswith("```"):
-            continue
-        if '"' not in line:
-            yield number, line.split(delimiter)
+        if not filled[number - 1]:
             continue
         cells = _split(line, delimiter)
         if line.count('"') % 2:

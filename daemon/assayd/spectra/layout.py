@@ -69,7 +69,7 @@ def is_position(cell: str) -> bool:
     if NUMBER.fullmatch(cell):
         return True
     found = _CHANNEL.fullmatch(cell[:80])
-    return found is not None and labels.key(found["prefix"]) in ("", "x")
+    return found is not None and found["prefix"] in ("", "x", "X")
 
 
 def layout_of(grid: Grid) -> Layout:
@@ -111,6 +111,8 @@ def _counts(positions: list[float]) -> bool:
 
 def _begins_points(rows: list[list[str]]) -> bool:
     """Whether three rows are points. A first point with a broken value must not pass for a title."""
+    if not is_position(next(filter(str.strip, rows[0]), "")):
+        return False
     if all(map(is_point, rows)):
         return bool(rows[0][0].strip()) == bool(rows[1][0].strip())
     if not any(map(is_point, rows)) or not all(NUMBER.fullmatch(cells[0]) for cells in rows):

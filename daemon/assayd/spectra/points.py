@@ -1,6 +1,8 @@
 """The block of numbers in a text with a line per point."""
 
-from itertools import islice, zip_longest
+import re
+from itertools import compress, count, islice, zip_longest
+from operator import itemgetter, not_
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +17,8 @@ from assayd.spectra.sheet import too_wide, width_of
 
 _MAX_OVERLAP = 0.15  # of the axis: where one detector takes over from another, it may step back this far
 _MAX_SEAMS = 3
+_BROKEN_NUMBER = re.compile(r"|n/?a|nan|-?inf\w*|#\S+[!?]|#n/a|\D*\d{3}[\d.,]*", re.IGNORECASE)
+_NUMBER_MARKS = str.maketrans("", "", " .,+-eE")
 
 
 class Axis(NamedTuple):
@@ -36,6 +40,7 @@ class Points:
         if rows[-1][1][-1].endswith("\0") and not grid.closed:
             raise incomplete(grid.name, "it ends in zero bytes")
         self.above, self.rows, self.below = _block(grid, layout.above, rows, options.block)
+        self._require_first_point()
         self.open_end = not grid.closed and not self.below
         self.width = max(width_of(cells) for _, cells in self.rows[:20])
         require_within_limits(grid.name, self.width - 1, len(self.rows))
@@ -44,11 +49,19 @@ class Points:
         sample = [cell for _, cells in self.rows[:: len(self.rows) // 20 + 1] for cell in cells[:12]]
         self.notation = notation_of(sample, options.decimal, grid.notation)
 
+    def _require_first_point(self) -> None:
+        """A first point whose position is broken must not pass for a line of the preamble."""
+        line, cells = self.above[-1] if self.above else (0, [])
+        pair = width_of(cells) == 2 == width_of(self.rows[0][1]) and NUMBER.fullmatch(cells[1])
+        if pair and _BROKEN_NUMBER.fullmatch(cells[0].strip()):
+            message = f"{self._grid.place(line)}, column 1: {cells[0].strip()[:40]!r} is not a number."
+            raise AssaydError(message, "unreadable")
+
     def _require_even_rows(self) -> None:
         line, last = self.rows[-1]
         if self.open_end and width_of(last) < self.width and len(last) < len(self.rows[-2:][0][1]):
             raise incomplete(self._grid.name, f"it ends inside line {line}")
-        if self._grid.line_word == "line" and len({len(cells) for _, cells in self.rows}) > 1:
+        if self._grid.line_word == "line" and len(set(map(len, map(itemgetter(1), self.rows)))) > 1:
             first = sorted(width_of(cells) for _, cells in self.rows[:21])
             usual = first[len(first) // 2]
             for line, cells in self.rows:
@@ -59,7 +72,7 @@ class Points:
         """A column as an axis. Lines with nothing in it are left out."""
         cells, rows, unit = list(self.columns[column]), None, None
         if not all(map(str.strip, cells)):
-            rows = [at for at, cell in enumerate(cells) if cell.strip()]
+            rows = list(compress(count(), map(str.strip, cells)))
             cells = [cells[at] for at in rows]
         if (
             cells
@@ -100,7 +113,9 @@ def _block(
     grid: Grid, above: list[Row], rows: list[Row], wanted: str | int | None
 ) -> tuple[list[Row], list[Row], list[Row]]:
     """The rows above, of and below the numbers. Text amid them is a comment, a fault or a new block."""
-    suspects = [at for at, (_, cells) in enumerate(rows) if not cells[0].strip().replace(".", "").isdigit()]
+    # Most lines begin with a number, so those are sifted out in bulk. No cell holds a carriage return.
+    bare = "\r".join([cells[0] for _, cells in rows]).translate(_NUMBER_MARKS).split("\r")
+    suspects = compress(count(), map(not_, map(str.isdigit, bare)))
     breaks = [at for at in suspects if not is_position(rows[at][1][0]) and not is_point(rows[at][1])]
     runs = [
         range(before + 1, after)

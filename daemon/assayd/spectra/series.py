@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from assayd.errors import AssaydError
 from assayd.spectra import labels
-from assayd.spectra.numbers import NUMBER
+from assayd.spectra.layout import is_position
+from assayd.spectra.numbers import NOT_FINITE, NUMBER
 from assayd.spectra.points import Points
 from assayd.spectra.reading import ReadOptions, ambiguous, pick
 from assayd.spectra.sheet import width_of
@@ -46,7 +47,7 @@ def headers_of(points: Points) -> Headers:
     rows = [[labels.tidy(cell) for cell in cells[:width]] + blank[len(cells) :] for _, cells in points.above]
     fitting = [at for at, (_, cells) in enumerate(points.above) if width_of(cells) == width]
     near = [at for rank, at in enumerate(fitting) if len(rows) - at <= len(fitting) - rank + 1]
-    named = [at for at in near if any(map(labels.names_axis, rows[at][:4]))]
+    named = [at for at in near if any(map(labels.names_axis, rows[at][: 4 if width > 2 else 1]))]
     if not named and width > 2:
         named = [at for at in near if labels.id_index(rows[at][:1]) == 0 or not rows[at][0]] or near[:1]
     elif not named:
@@ -66,11 +67,12 @@ def series_of(
 ) -> list[Series]:
     """The spectra that a block holds, or the one that the options ask for."""
     names = headers.names
-    filled = [at for at, column in enumerate(points.columns) if names[at] or any(map(str.strip, column))]
-    axes = [at for at in filled[:-1] if labels.names_axis(names[at])] or filled[:1]
-    if preamble.vendor.format == "cary" or (
-        axes[1:] and axes == filled[::2] and names[axes[0]] in names[axes[1]]
-    ):
+    filled = [at for at, column in enumerate(points.columns) if _is_data(column, names[at])]
+    axes = [at for at in filled if labels.names_axis(names[at])]
+    if axes != filled[-1:] or not labels.kind_in(names[0]):  # the axis is last only if both names say so
+        axes = [at for at in axes if at != filled[-1]] or filled[:1] or [0]
+    repeated = len(axes) > 1 and axes == filled[::2] and names[axes[0]] in names[axes[1]]
+    if repeated or preamble.vendor.format == "cary":
         return _side_by_side(headers, axes, name, options.column)
     # Further axes, in other units, stand beside the first. With a laser, the Raman shift is the one meant.
     axes = [at for rank, at in enumerate(axes) if not rank or (at - axes[0] == rank and len(names[at]) > 1)]
@@ -95,6 +97,13 @@ def series_of(
         return [Series(axis, at, names[at]) for at in chosen]
     distinct = len({names[at] for at in chosen}) > 1
     return [Series(axis, at, names[at] if distinct else "", labels.kind_in(names[at])) for at in chosen]
+
+
+def _is_data(column: tuple[str, ...], name: str) -> bool:
+    """Whether a column is one of numbers, rather than remarks."""
+    return bool(labels.kind_in(name) or NOT_FINITE.fullmatch(column[0])) or any(
+        map(is_position, filter(str.strip, column))
+    )
 
 
 def _side_by_side(headers: Headers, axes: list[int], name: str, wanted: str | int | None) -> list[Series]:

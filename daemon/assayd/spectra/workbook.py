@@ -78,4 +78,4 @@ def _rows(book: CalamineWorkbook, title: str) -> list[tuple[int, list[str]]]:
 def _text(cell: object) -> str:
     if isinstance(cell, float):
         return repr(cell).removesuffix(".0")
-    return cell.isoformat() if isinstance(cell, date | time) else str(cell).strip()
+    return cell.isoformat() if isinstance(cell, date | time) else str(cell).replace("\r", "").strip()

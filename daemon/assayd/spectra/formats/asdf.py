@@ -94,12 +94,11 @@ def _expanded(text: str, room: int) -> Line:
     return Line(tokens[0][1], values, differences)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=16384)
 def _token(text: str) -> tuple[int, float]:
     if text == "?":
         return _VALUE, math.nan
     mode, digit = _PSEUDO_DIGITS.get(text[0], (_VALUE, text[0]))
-    with suppress(ValueError):
-        if len(text) < 40:
-            return mode, float(digit + text[1:])
-    raise ValueError(f"holds {text[:20]!r}, which is not a number")
+    if len(text) > 40 or not (digit + text[1:]).lstrip("+-").replace(".", "", 1).isdecimal():
+        raise ValueError(f"holds {text[:20]!r}, which is not a number")
+    return mode, float(digit + text[1:])
