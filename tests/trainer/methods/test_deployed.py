@@ -23,6 +23,7 @@ RECIPES = {
     "pc-ann": {"model": {"name": "pc-ann", "components": 5, "relevance": False, **FEW}},
     "rbf": {"model": {"name": "rbf", "components": 5, "centers": 20}},
 }
+FINDINGS = {"cls": "Selectivity", "ils": "Residual outliers", "pcr": "Malinowski"}
 
 
 def calibrate(folder, name, **more):
@@ -36,6 +37,7 @@ def test_method_gives_quality_and_intervals_and_its_resolved_recipe_gives_it_aga
     export(calibrate(tmp_path, name), tmp_path / "c")
     linear = name in ("cls", "ils", "pcr", "pls2")
     assert (tmp_path / "c/coefficients.csv").exists() == linear != any((tmp_path / "c").glob("*.onnx"))
+    assert FINDINGS.get(name, "RMSECV") in (tmp_path / "c/report.html").read_text(encoding="utf-8")
 
     calibration, generator = assayd.load(tmp_path / "c"), np.random.default_rng(5)
     amounts = generator.uniform(simulator.LOWEST, simulator.HIGHEST, (300, 3))

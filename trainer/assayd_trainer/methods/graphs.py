@@ -77,16 +77,12 @@ class Frame:
     def of(cls, spectra: Matrix, references: Matrix, count: int, autoscale: Autoscale) -> Self:
         """Up to `count` principal scores, scaled so that the first has unit variance."""
         mean = spectra.mean(axis=0)
-        axes, variances = significant_axes(spectra - mean)
-        deviations = np.sqrt(variances[:count])
+        axes, variances = significant_axes(spectra - mean, count)
+        deviations = np.sqrt(variances)
         power = {True: 1, "pareto": 0.5, False: 0}[autoscale]
-        projection = axes[:count].T / (deviations[0] * (deviations / deviations[0]) ** power)
+        projection = axes.T / (deviations[0] * (deviations / deviations[0]) ** power)
         spread = references.std(axis=0)
         return cls(mean, projection, references.mean(axis=0), np.where(spread > 0, spread, 1))
-
-    def cut(self, count: int) -> Self:
-        """With the leading scores only."""
-        return replace(self, projection=self.projection[:, :count])
 
     def inputs(self, spectra: Matrix) -> Matrix:
         return (spectra - self.mean) @ self.projection

@@ -17,9 +17,9 @@ from assayd_trainer.methods.pls import PlsFit, path_errors
 _MOST_COMPONENTS = 40
 
 
-def significant_axes(centred: Matrix) -> tuple[Matrix, Vector]:
+def significant_axes(centred: Matrix, count: int | None = None) -> tuple[Matrix, Vector]:
     """The principal axes and their variances, without those that are only rounding. One always remains."""
-    axes, variances = principal_axes(centred)
+    axes, variances = principal_axes(centred, count)
     if not variances[0] > 0:
         return axes[:1], np.ones(1)
     rank = np.count_nonzero(variances > 1e-14 * variances[0])
@@ -62,8 +62,8 @@ class PCR(LinearMethod):
     def _fit(self, spectra: Matrix, references: Matrix, count: int) -> PlsFit:
         mean, level = spectra.mean(axis=0) * self.center, references.mean(axis=0) * self.center
         centred = spectra - mean
-        axes, variances = significant_axes(centred)
-        rotations = axes[:count] / np.sqrt(variances[:count, None])
+        axes, variances = significant_axes(centred, count)
+        rotations = axes / np.sqrt(variances[:, None])
         return PlsFit(mean, level, rotations, np.linalg.lstsq(centred @ rotations.T, references - level)[0])
 
     def build(self, spectra: Matrix, references: Matrix) -> Linear:
