@@ -187,7 +187,7 @@ def test_pure_spectra_may_be_named_for_their_targets(tmp_path):
     [
         (PURE[:2], np.eye(3)[:2], "does not give a spectrum for each of a, b, c"),
         (PURE[:, :20], np.eye(3), "covers 400-419, but the standards need 400-429"),
-        (np.where(AXIS == 405, np.nan, PURE), np.eye(3), "line 2.*no number at 405"),
+        (np.where(AXIS == 405, np.nan, PURE), np.eye(3), "pure.csv, line 2.*405"),
         (PURE[[0, 0, 2]], np.eye(3), "pure spectra depend on each other"),
     ],
 )

@@ -32,8 +32,6 @@ def _read_pure(path: Path, context: Context) -> Matrix:
             f"{path} does not give a spectrum for each of {', '.join(targets)}. It needs a row for each, "
             "with the concentration in the target's column."
         )
-    for row, channel in np.argwhere(~np.isfinite(table.spectra))[:1]:
-        raise AssaydError(f"{table.place(row)}: there is no number at {table.axis[channel]:g}. Fill it in.")
     align = Aligner(context.raw_axis, None, None, slice(0, len(context.raw_axis)))
     try:
         aligned = np.array([align(spectrum_from(row, table.axis, None, None)) for row in table.spectra])
