@@ -78,7 +78,7 @@ EXPORTS = {
     ),
     "avantes scope": (
         b"Data measured with spectrometer [name]: 1\n"
-        b"Wave ;Sample ;Dark ;Reference\n[nm] ;[counts] ;[counts] ;[counts]\n"
+        b"Wave ;Sample ;Dark ;Reference;Scope\n[nm] ;[counts] ;[counts] ;[counts]\n"
         + columns(A, B, C, delimiter=";"),
         "nm",
         "counts",
@@ -90,6 +90,12 @@ EXPORTS = {
         "nm",
         "absorbance",
     ),
+    "avantes irradiance": (
+        b"Wave;Sample;Absolute Irradiance;Photon Counts\n" + columns(B, A, C, delimiter=";"),
+        None,
+        "irradiance",
+    ),
+    "pixels": (b"File Version;BWSpec4\nPixel;Absorbance #1\n" + text(PAIRS, ";"), "pixel", "absorbance"),
     "bwspec": (
         b"File Version;BWSpec4\nlaser_wavelength;0\n"
         b"Wavelength;Raman Shift;Dark Subtracted #1;%TR #1;Absorbance #1;\n"

@@ -79,12 +79,13 @@ def test_a_stopped_file_is_refused_or_gives_a_part_of_the_same_spectrum(folder):
         ("perkinelmer_sp/spectra.sp", "strip01", "2006-03-09T09:17:56"),
         ("asd/v6sample00000.asd", "v6sample00000.asd", "2009-07-21T12:39:29"),
         ("ocean/OceanView.txt", "OceanView.txt", "2014-03-18T08:44:17-05:00"),
+        ("nirscan/CalciumO1_229118_20180506_172815.csv", None, "2018-05-06T17:28:15"),
         ("uvvis/cary_CuPCtS_H2O_vis.csv", "sample1", "2014-01-15T16:59:54"),
     ],
 )
 def test_a_file_gives_its_sample_name_and_time(name, id, time):
     first = read_file(real(name)).spectra[0]
-    assert (first.id, first.measured_at) == (id, datetime.fromisoformat(time).astimezone())
+    assert (first.id, first.measured_at) == (id or real(name).name, datetime.fromisoformat(time).astimezone())
 
 
 def test_each_spc_subfile_has_its_own_exponent():

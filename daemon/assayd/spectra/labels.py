@@ -65,6 +65,8 @@ def names_axis(label: str) -> bool:
 def unit_in(label: str) -> str | None:
     """The axis unit that a label states. The readers turn "um" into "nm"."""
     text = _folded(label)
+    if re.match(r"\W*pixel", text):
+        return "pixel"  # so that it is never taken for wavelengths
     if re.search(r"raman|shift", text):
         return "raman_cm-1"
     if re.search(r"cm ?\^?\(?-1|1 ?/ ?cm|wave ?n(umber|r)|wellenzahl", text):

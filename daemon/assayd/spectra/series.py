@@ -14,8 +14,8 @@ from assayd.spectra.vendors import Preamble
 
 # Columns that go with a spectrum but are not the result of the measurement.
 _AUXILIARY = re.compile(
-    r"(dark|background|white|blank|ref|reference|sample|raw|pixels?|index|std|stdev|sd|error|baseline|d|r|s)"
-    r"( ?(signal|spectrum|data|counts|intensity))?( ?#\d+)?\s*([(\[].*)?",
+    r"(dark|background|white|blank|ref|reference|sample|raw|pixels?|index|std|stdev|sd|error|baseline|d|r|s"
+    r"|photon)( ?(signal|spectrum|data|counts|intensity))?( ?#\d+)?\s*([(\[].*)?",
     re.IGNORECASE,
 )
 _RAW_SAMPLE = re.compile(r"sample|raw|s$", re.IGNORECASE)
@@ -45,7 +45,12 @@ def headers_of(points: Points) -> Headers:
     """Find the names among the last rows above the numbers that are as wide as they are."""
     width, blank = points.width, [""] * points.width
     rows = [[labels.tidy(cell) for cell in cells[:width]] + blank[len(cells) :] for _, cells in points.above]
-    fitting = [at for at, (_, cells) in enumerate(points.above) if width_of(cells) == width]
+    fitting = [
+        at
+        for at, (_, cells) in enumerate(points.above)
+        # Avantes names a column for the result even where there is none.
+        if width_of(cells) == width or (width_of(cells) == width + 1 > 3 and labels.names_axis(cells[0]))
+    ]
     near = [at for rank, at in enumerate(fitting) if len(rows) - at <= len(fitting) - rank + 1]
     named = [at for at in near if any(map(labels.names_axis, rows[at][: 4 if width > 2 else 1]))]
     if not named and width > 2:

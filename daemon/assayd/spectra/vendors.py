@@ -27,7 +27,7 @@ _VENDORS = [
     Vendor("avantes", r"^Data measured with spectrometer", "nm"),
     Vendor("jasco", r"^ORIGIN\W+JASCO", date_order="ymd", counted=True),
     Vendor("bwtek", r"^File Version\W+BW", "nm"),
-    Vendor("nirscan", r"^\W*Scan Config", "nm"),
+    Vendor("nirscan", r"^\W*Scan Config", "nm", "dmy"),
     Vendor("perkinelmer-text", r"^PE .*ASCII"),
     Vendor("cary", r"^Wave\w+ \(\S+\)\t(Abs|%T|%R)\t"),
     Vendor("shimadzu", r"^Wavelength nm\."),
