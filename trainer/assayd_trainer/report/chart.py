@@ -112,7 +112,7 @@ def _shapes(mark: _Series, style: int, x: Vector, rows: Matrix, up: Scale) -> li
         points = np.column_stack([x, y])[np.isfinite(x + y)]
         if isinstance(mark, Points):
             marker = _MARKERS[style % len(_MARKERS)]
-            shapes.append("".join(f"M{a:.1f} {b:.1f}{marker}" for a, b in _apart(points, 2.5).tolist()))
+            shapes.append("".join(f"M{a:.1f} {b:.1f}{marker}" for a, b in _apart(points).tolist()))
         elif isinstance(mark, Bars):
             zero = up(np.zeros(1))[0]
             shapes.append("".join(f"M{a:.1f} {zero:.1f}V{b:.1f}" for a, b in _outline(points).tolist()))
@@ -121,8 +121,9 @@ def _shapes(mark: _Series, style: int, x: Vector, rows: Matrix, up: Scale) -> li
     return shapes
 
 
-def _apart(points: Matrix, pixels: float) -> Matrix:
+def _apart(points: Matrix) -> Matrix:
     """One point of those that would be drawn on top of each other, so that no stray one is lost."""
+    pixels = 1 if len(points) <= _MOST_VERTICES else 4
     return points[np.sort(np.unique(np.round(points / pixels) @ [1, 1e4], return_index=True)[1])]
 
 
