@@ -39,7 +39,7 @@ def assayd(*words, status=0, **options):
 
 
 def trained(folder, **recipe):
-    """Train in this process from a recipe's keys, write the calibration to `folder`, and return the training."""
+    """Train from a recipe's keys, write the calibration to `folder`, and return the training."""
     from assayd.settings import convert
     from assayd_trainer.dataset import load_dataset
     from assayd_trainer.recipe import Recipe
@@ -52,7 +52,7 @@ def trained(folder, **recipe):
 
 
 def simulated_calibration(folder, model="pls", seed=0):
-    """Write a calibration for the simulator's Co, Ni and Cr to `folder`, and return it. Seeds give other ids."""
+    """Write and return a calibration for the simulator's Co, Ni and Cr. Other seeds give other ids."""
     from assayd_trainer import simulator
 
     settings = {"pls": {"components": 6}, "lwpls": {"components": 6, "phi": 0.8, "rank": "full"}}[model]

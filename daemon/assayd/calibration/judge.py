@@ -9,9 +9,9 @@ from assayd.calibration.result import Diagnostics, Prediction, Reason, Value
 
 _RANGE_MARGIN = 0.1  # of the references' span; beyond that and the interval, a value is clearly outside
 _OUTSIDE = {
-    "t2": "The spectrum is more extreme than the calibration's (T2 at {:.3g} times its limit).",
-    "q": "The spectrum has features that the calibration has not seen (Q at {:.3g} times its limit).",
-    "neighbor": "No calibration spectrum is close to this one (distance at {:.3g} times its limit).",
+    "t2": "The spectrum is more extreme than the calibration's (T2 at {} times its limit).",
+    "q": "The spectrum has features that the calibration has not seen (Q at {} times its limit).",
+    "neighbor": "No calibration spectrum is close to this one (distance at {} times its limit).",
 }
 
 
@@ -38,7 +38,7 @@ def judge(
     if max(t2, q, squared_distance) > 1:
         for code, sentence in _OUTSIDE.items():
             if (fraction := getattr(diagnostics, code)) > 1:
-                reasons.append(Reason(code, sentence.format(fraction)))
+                reasons.append(Reason(code, sentence.format(f"{fraction:.{2 if fraction < 10 else 0}f}")))
     values = {}
     for target, number, own in zip(targets, numbers, fractions, strict=True):
         novelty = max(own)

@@ -1,6 +1,7 @@
 """How well predictions agree with reference values."""
 
 import math
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
@@ -24,7 +25,7 @@ class Agreement(Struct, frozen=True):
     rse: float
 
 
-def _ratio(numerator: float, denominator: float) -> float:
+def _ratio(numerator: Any, denominator: Any) -> float:
     return float(numerator / denominator) if denominator > 0 else math.nan
 
 

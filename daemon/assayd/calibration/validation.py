@@ -28,7 +28,7 @@ class Validation(Struct, frozen=True):
 def validate(predictions: Sequence[Prediction], name: str, references: Vector) -> Validation:
     """Score one target's results against their references, which are NaN where unknown."""
     known = np.flatnonzero(np.isfinite(references))
-    values, references = [predictions[row].values[name] for row in known], references[known]
+    values, references = [predictions[row].values[name] for row in known.tolist()], references[known]
     predicted, low, high = np.array([(v.value, v.low, v.high) for v in values], dtype=float).reshape(-1, 3).T
     qualities = [value.quality for value in values]
     good = np.array([quality == "good" for quality in qualities], dtype=bool)

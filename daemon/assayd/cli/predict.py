@@ -24,7 +24,7 @@ def predict_arguments(parser: ArgumentParser) -> None:
 
 
 def predict(arguments: Namespace) -> int:
-    """Print a result per spectrum, in order. A file that cannot be read gives a bad one, and exit status 1."""
+    """Print a result per spectrum, in order. An unreadable file gives a bad one, and exit status 1."""
     calibration = read_calibration(arguments.calibration)
     writer = csv.writer(sys.stdout, lineterminator="\n")
     if not arguments.json:

@@ -67,7 +67,7 @@ def validate(arguments: Namespace) -> None:
 
 
 def _rows(table: Table, wanted: str | None) -> tuple[str, list[int]]:
-    sets = [word.strip().casefold() for word in table.text("set")] if table.has("set") else []
+    sets = table.words("set") if table.has("set") else []
     wanted = (wanted or ("test" if "test" in sets else "all")).casefold()
     if wanted == "all":
         return "all", list(range(len(table)))

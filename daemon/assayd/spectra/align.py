@@ -185,8 +185,9 @@ class Aligner:
                 and source.max() >= target[-1] - slack[-1]
             ):
                 return source
+        covered = _span(given, unit) if len(given) else "nothing"
         raise AssaydError(
-            f"The spectrum covers {_span(given, unit) if len(given) else 'nothing'}, but the calibration needs "
+            f"The spectrum covers {covered}, but the calibration needs "
             f'{_span(target, self._unit)}. Export the full range, or train with a "range" step.',
             "axis_range",
         )

@@ -22,8 +22,6 @@ from assayd_trainer.recipe import read_recipe
 from assayd_trainer.training import train
 
 ANALYZER, FERMENTER = "uv-vis-simulated", "fermenter"
-SECONDS_APART = 0.01  # the fermentation's spectra, as replayed
-WINDOW = 11  # spectra averaged around a sample, since single ones are noisy
 
 _PATIENCE_SECONDS = 30
 _METALS = """\
@@ -55,7 +53,6 @@ name = "{fermenter}"
 calibration = "glucose"
 source = {{ type = "folder", path = "incoming" }}
 adapt = "auto"
-lab = {{ window = {window} }}
 
 [[output]]
 type = "zmq"
@@ -88,7 +85,7 @@ class Rig:
             self.feed, self._results = (f"tcp://127.0.0.1:{each.getsockname()[1]}" for each in (one, other))
         self.incoming.mkdir()
         names = {"analyzer": ANALYZER, "fermenter": FERMENTER, "spectra": self.feed, "results": self._results}
-        self.config.write_text(_CONFIG.format(**names, window=f"{WINDOW * SECONDS_APART:g}"), "utf-8")
+        self.config.write_text(_CONFIG.format(**names), "utf-8")
 
     @contextmanager
     def running(self) -> Iterator[None]:

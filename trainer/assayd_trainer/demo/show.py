@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -18,16 +18,9 @@ from assayd.service.messages import Result
 from assayd.spectra import Spectrum
 from assayd_trainer import simulator
 from assayd_trainer.demo import fermentation
-from assayd_trainer.demo.rig import (
-    ANALYZER,
-    FERMENTER,
-    SECONDS_APART,
-    WINDOW,
-    Rig,
-    calibrate,
-    write_metals_recipe,
-)
+from assayd_trainer.demo.rig import ANALYZER, FERMENTER, Rig, calibrate, write_metals_recipe
 
+_SECONDS_APART = 0.008  # the fermentation's spectra, as replayed
 _BUBBLES = (8, 23)  # in each hundred simulated spectra
 _say = partial(print, flush=True)
 
@@ -87,19 +80,21 @@ def _analyzer(rig: Rig, send: Send) -> Iterator[str]:
 
 def _fermenter(rig: Rig, write: Send, run: fermentation.Run) -> Iterator[tuple[Result, float]]:
     """Replay the run, giving the result for each sampled spectrum with the HPLC value that follows it."""
-    start, clock, sent = datetime.now(UTC), time.monotonic(), 0
+    clock, sent = time.monotonic(), 0
     results: dict[str | None, Result] = {}
     for sampled, hplc in zip(run.sampled.tolist(), run.glucose.tolist(), strict=True):
-        while sent < min(sampled + WINDOW // 2 + 1, len(run.spectra)):
-            time.sleep(max(clock + sent * SECONDS_APART - time.monotonic(), 0))
+        while sent <= sampled:
+            time.sleep(max(clock + sent * _SECONDS_APART - time.monotonic(), 0))
             spectrum = Spectrum(run.spectra[sent], run.axis, "cm-1", id=f"spectrum-{sent}")
-            write(spectrum, start + timedelta(seconds=sent * SECONDS_APART))
+            write(spectrum, datetime.now(UTC))
             sent += 1
         while len(results) < sent:
             result = next(rig.results())
             results[result.id] = result
         yield results[f"spectrum-{sampled}"], hplc
-        call(rig.state.path, "/api/lab", {"stream": FERMENTER, "id": f"spectrum-{sampled}", "glucose": hplc})
+        row = {"stream": FERMENTER, "id": f"spectrum-{sampled}", "glucose": hplc}
+        for note in call(rig.state.path, "/api/lab", row)["notes"]:
+            _say(f"    {note}")
 
 
 def _close(run: fermentation.Run, trained: Calibration, published: Vector) -> None:

@@ -14,7 +14,7 @@ from assayd.calibration.models.library import Library
 from assayd.calibration.models.lwpls import LocalModel, Lwpls
 from assayd.errors import AssaydError
 from assayd_trainer.methods.base import Count, Method, Trial, pooled_error, require_rank
-from assayd_trainer.methods.compression import least_rank
+from assayd_trainer.methods.compression import compress
 from assayd_trainer.methods.pls import component_range, fit_pls
 
 _PHIS = (0.2, 0.4, 0.8, 1.6, 3.2)
@@ -30,7 +30,7 @@ class LWPLS(Method):
     `distance = "pls"` measures on `distance_components` whitened global PLS scores (Lesnoff 2020).
     `neighbors` keeps the nearest rows only. `average_from` averages the predictions with that many
     up to `components` components (Lesnoff 2023). `rank` is the number of principal axes that the
-    library keeps; with `refine` it keeps the rest too, for one correction of each fit.
+    library keeps; with `refine` it keeps the rest too, for the fits whose doubt reaches that number.
     """
 
     name = "lwpls"
@@ -42,7 +42,7 @@ class LWPLS(Method):
     distance_components: Count | None = None
     neighbors: Annotated[int, Meta(ge=2)] | None = None
     rank: Count | Literal["full"] | None = None
-    refine: bool | None = None
+    refine: Annotated[float, Meta(ge=0)] | None = None
     joint: bool = False
 
     @property
@@ -65,20 +65,22 @@ class LWPLS(Method):
             raise AssaydError(
                 f"rank = {self.rank} cannot support {count} components. Raise it or leave it out."
             )
-        if self.refine and (not isinstance(self.rank, int) or self.neighbors is not None):
-            raise AssaydError("`refine` needs a number for `rank`, and no `neighbors`. Remove it.")
+        if self.refine is not None and not isinstance(self.rank, int):
+            raise AssaydError("`refine` needs a number for `rank`. Give one, or leave both out.")
         if self.distance == "euclidean" and self.distance_components is not None:
             raise AssaydError('`distance_components` needs distance = "pls". Remove one of the two.')
 
     def build(self, spectra: Matrix, references: Matrix) -> Lwpls:
-        library = Library.of(spectra, self.rank if isinstance(self.rank, int) else None, bool(self.refine))
-        return self.on_library(library, spectra, references)
+        rank = self.rank if isinstance(self.rank, int) else None
+        return self.on_library(Library.of(spectra, rank, self.refine is not None), spectra, references)
 
     def on_library(self, library: Library, spectra: Matrix, references: Matrix) -> Lwpls:
         """The model on a library that was already made from `spectra`."""
         assert self.components is not None and self.phi is not None
         counts = ((self.average_from or self.components, self.components),) * references.shape[1]
         model = Lwpls(library, references.copy(), counts, float(self.phi), self.neighbors, joint=self.joint)
+        if library.tail is not None:
+            model = replace_fields(model, refine=self.refine)
         if self.distance_components is None:
             return model
         projection = fit_pls(spectra, references, self.distance_components).rotations.T.copy()
@@ -133,5 +135,5 @@ class LWPLS(Method):
         for fitted, held in thin(folds, self.affordable_rows(spectra)):
             own = spectra[fitted]
             cases.append((self.on_library(Library.of(own), own, references[fitted]), held))
-        rank, refine = least_rank(cases, spectra, references)
-        return replace(self, rank=rank or "full", refine=refine or None)
+        rank, refine = compress(cases, spectra, references)
+        return replace(self, rank=rank or "full", refine=refine)

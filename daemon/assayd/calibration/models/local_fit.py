@@ -1,12 +1,10 @@
 """Routes to the same weighted PLS fit for one query; which is quickest depends on the library's shape.
 
-A route takes weights that sum to 1. It returns the weighted means of the targets and, for each group
-of targets, what each component adds to the prediction. A route that squares the data or works in
-float32 checks its own precision, and returns None when that has run out.
+A route takes weights that sum to 1. One that squares the data or works in float32 checks its own
+precision, and returns None when that has run out.
 """
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +15,6 @@ from assayd.calibration.factors import Operator, pls_components
 from assayd.calibration.models.library import Library
 
 Groups = Sequence[tuple[slice, int]]  # the targets that are fitted together, and their component count
-Fit = tuple[Vector, list[Matrix]]
 Floats = NDArray[Any]  # of either width
 
 NOISE = 1e-26  # a squared covariance this far below the targets' variance is rounding noise
@@ -35,6 +32,25 @@ class Query(NamedTuple):
     along: Floats = np.empty(0)
 
 
+class Components(NamedTuple):
+    """Directions and target loadings. `gain` sums the reciprocals of the rows' variance along the former."""
+
+    directions: Matrix
+    loadings: Matrix
+    gain: float
+
+
+class Fit(NamedTuple):
+    """The targets' weighted means and, for each group, what each component adds to them.
+
+    Routes that serve a compressed library also give each group's `models`.
+    """
+
+    means: Vector
+    terms: list[Matrix]
+    models: Sequence[Components] = ()
+
+
 class Route:
     """Fits on a library's rows, or on those numbered `rows`."""
 
@@ -45,18 +61,20 @@ class Route:
         raise NotImplementedError
 
 
-def _terms(
-    gradient: Matrix, metric: Operator, offset: Vector, groups: Groups, blur: Vector
-) -> list[Matrix] | None:
-    """Each group's terms, unless a component's variance is below what `blur` allows along each axis."""
-    terms = []
+def _checked_fit(
+    means: Vector, gradient: Matrix, metric: Operator, offset: Vector, groups: Groups, blur: Vector
+) -> Fit | None:
+    """The fit, unless a component's variance is below what `blur` allows along each axis."""
+    terms, models = [], []
     for group, count in groups:
         directions, loadings, variances = pls_components(gradient[group], count, metric)
-        margins = variances - (directions * directions).dot(blur)
-        if len(margins) < count or not margins[margins.argmin()] > 0:
+        squares = directions * directions / variances[:, None]
+        lost = squares.dot(blur)
+        if len(lost) < count or not lost[lost.argmax()] < 1:
             return None
         terms.append(directions.dot(offset)[:, None] * loadings)
-    return terms
+        models.append(Components(directions, loadings, float(np.add.reduce(squares, axis=None))))
+    return Fit(means, terms, models)
 
 
 def _moments(scores: Floats, targets: Matrix, weights: Vector) -> tuple[Vector, Vector, Matrix, Operator]:
@@ -89,20 +107,26 @@ def _cast(weights: Vector, like: Floats) -> Floats:
     return weights if like.dtype == np.float64 else (weights + 1e-20).astype(np.float32)
 
 
-def direct_fit(scores: Matrix, targets: Matrix, weights: Vector, query: Vector, groups: Groups) -> Fit:
-    """The fit that serves any shape and any weights, and stops where the rank runs out."""
-    means, centre, gradient, metric = _moments(scores, targets, weights)
-    variances = weights.dot((targets - means) ** 2)
-    terms = []
-    for group, count in groups:
-        floor = NOISE * float(variances[group].sum())
-        directions, loadings, _ = pls_components(gradient[group], count, metric, floor=floor)
-        terms.append(directions.dot(query - centre)[:, None] * loadings)
-    return means, terms
+class SureRoute(Route):
+    """Two passes over the rows per component. It serves any weights, and stops where the rank runs out."""
+
+    def __call__(self, weights: Vector, query: Query, groups: Groups, rows: Indices | None) -> Fit:
+        own = slice(None) if rows is None else rows
+        scores, targets, place = self.library.scores[own], self._targets[own], query.scores
+        if self.library.tail is not None:
+            scores, place = np.hstack([scores, self.library.tail[own]]), np.hstack([place, query.outside])
+        means, centre, gradient, metric = _moments(scores, targets, weights)
+        variances = weights.dot((targets - means) ** 2)
+        terms = []
+        for group, count in groups:
+            floor = NOISE * float(variances[group].sum())
+            directions, loadings, _ = pls_components(gradient[group], count, metric, floor=floor)
+            terms.append(directions.dot(place - centre)[:, None] * loadings)
+        return Fit(means, terms)
 
 
-class DirectRoute(Route):
-    """Two passes over float32 rows per component; for many rows on many axes."""
+class SingleRoute(Route):
+    """The same passes in float32; for many rows on many axes."""
 
     def __init__(self, library: Library, targets: Matrix) -> None:
         super().__init__(library, targets)
@@ -112,8 +136,7 @@ class DirectRoute(Route):
     def __call__(self, weights: Vector, query: Query, groups: Groups, rows: Indices | None) -> Fit | None:
         own = slice(None) if rows is None else rows
         means, centre, gradient, metric = _moments(self._scores[own], self._targets[own], weights)
-        terms = _terms(gradient, metric, query.scores - centre, groups, self._blur)
-        return None if terms is None else (means, terms)
+        return _checked_fit(means, gradient, metric, query.scores - centre, groups, self._blur)
 
 
 def _mean_squares(scores: Matrix) -> Vector:
@@ -145,8 +168,9 @@ class CovarianceRoute(Route):
         columns = self._columns if rows is None else self._columns.take(rows, axis=1)
         centre, moments = self._covariance(columns, _cast(weights, columns))
         blur = self._precision * (moments.diagonal() + self._variances)
-        terms = _terms(moments[rank:], moments[:rank].dot, query.scores - centre[:rank], groups, blur)
-        return None if terms is None else (centre[rank:], terms)
+        return _checked_fit(
+            centre[rank:], moments[rank:], moments[:rank].dot, query.scores - centre[:rank], groups, blur
+        )
 
     def _covariance(self, columns: Floats, weights: Floats) -> tuple[Floats, Matrix]:
         """The weighted means of axes and targets, and the covariance of each with the axes."""
@@ -172,21 +196,21 @@ class BufferRoute(CovarianceRoute):
         block = columns - centre[:, None]
         block *= np.sqrt(cast)
         scores = block[:rank]
-        terms = _terms(
+        return _checked_fit(
+            centre[rank:],
             np.array([scores.dot(row) for row in block[rank:]], np.float64),
             lambda direction: scores.dot(direction.astype(width).dot(scores)).astype(np.float64),
             query.scores - centre[:rank],
             groups,
             self._precision**1.5 * self._variances,
         )
-        return None if terms is None else (centre[rank:], terms)
 
 
 class RefinedRoute(CovarianceRoute):
     """Fit on the leading axes, add the few directions of the tail that matter to this query, and fit again.
 
-    Those are the query's own and, for each target, the one that best explains what the first fit left.
-    In a large, noisy library this comes ten times closer than the leading axes alone. It uses all rows.
+    Those are the query's own, and the tail's covariance with the residuals that each component was fitted
+    to. That takes two passes over the tail, where the whole fit takes two a component. It uses all rows.
     """
 
     def __call__(self, weights: Vector, query: Query, groups: Groups, rows: Indices | None) -> Fit | None:
@@ -194,17 +218,21 @@ class RefinedRoute(CovarianceRoute):
         cast = _cast(weights, columns)
         centre, moments = self._covariance(columns, cast)
         covariance, gradient = moments[:rank], moments[rank:]
-        mixtures = np.eye(len(columns))[rank:]  # of the columns, giving each target's residuals
+        mixtures = []  # of the columns, each giving some residuals
         for group, count in groups:
             directions, loadings, _ = pls_components(gradient[group].copy(), count, covariance.dot)
-            mixtures[group, :rank] = -loadings.T.dot(directions)
-        residuals = [mixture.dot(columns) for mixture in mixtures.astype(np.float32)]
-        added, place = self._tail_columns(query, [(row - row.dot(cast)) * cast for row in residuals])
+            for fitted in range(count):
+                mixtures.append(np.eye(len(gradient), len(columns), rank)[group])
+                mixtures[-1][:, :rank] = -loadings[:fitted].T.dot(directions[:fitted])
+        residuals = np.vstack(mixtures).astype(np.float32).dot(columns)
+        residuals -= residuals.dot(cast)[:, None]
+        residuals *= cast
+        added, place = self._tail_columns(query, residuals)
 
         means = added.dot(cast)
         added -= means[:, None]
         weighted = added * cast
-        crossed = np.array([columns.dot(row) - row.sum() * centre for row in weighted], np.float64)
+        crossed = weighted.dot(columns.T).astype(np.float64) - weighted.sum(axis=1)[:, None] * centre
         count = len(added)
         whole = np.empty((rank + count, rank + count))
         whole[:rank, :rank], whole[rank:, rank:] = covariance, weighted.dot(added.T)
@@ -212,24 +240,17 @@ class RefinedRoute(CovarianceRoute):
         blur = self._precision * whole.diagonal()
         blur[:rank] += self._precision * self._variances
         offset = np.concatenate([query.scores - centre[:rank], place - means])
-        terms = _terms(np.hstack([gradient, crossed[:, rank:].T]), whole.dot, offset, groups, blur)
-        return None if terms is None else (centre[rank:], terms)
+        return _checked_fit(
+            centre[rank:], np.hstack([gradient, crossed[:, rank:].T]), whole.dot, offset, groups, blur
+        )
 
-    def _tail_columns(self, query: Query, residuals: list[Floats]) -> tuple[Floats, Vector]:
-        """The rows' and the query's scores on orthonormal directions in the tail."""
+    def _tail_columns(self, query: Query, residuals: Floats) -> tuple[Floats, Vector]:
+        """The rows' and the query's scores on orthonormal directions in the tail, the query's own first."""
         tail = self.library.tail
         assert tail is not None
-        length = math.sqrt(query.outside.dot(query.outside)) or 1.0
-        basis, columns = [query.outside / length], [query.along / length]
-        for residual in residuals:
-            direction = residual.dot(tail).astype(np.float64)
-            before = direction.dot(direction)
-            for earlier in basis:
-                direction -= earlier.dot(direction) * earlier
-            if (after := direction.dot(direction)) > 1e-6 * before:
-                basis.append((direction / math.sqrt(after)).astype(np.float32))
-                columns.append(tail.dot(basis[-1]))
-        return np.array(columns), np.array(basis).dot(query.outside)
+        basis, triangle = np.linalg.qr(np.vstack([query.outside, residuals.dot(tail)], dtype=np.float64).T)
+        first = query.along / float(triangle[0, 0] or 1)
+        return np.vstack([first, basis.T[1:].astype(np.float32).dot(tail.T)]), triangle[:, 0]
 
 
 class GramRoute(Route):
@@ -277,30 +298,20 @@ class GramRoute(Route):
             if len(scores) < count or not np.abs(loadings).max() * self._least_variance < 1:
                 return None
             terms.append(scores[:, -1:] * loadings)
-        return means, terms
+        return Fit(means, terms)
 
 
-def quickest_route(
-    library: Library, rows: int, components: int, rank: int | None = None, tail: bool = False
-) -> tuple[float, Callable[[Library, Matrix], Route] | None]:
-    """The cost and the route of a fit on `rows` of a library's rows; None stands for `direct_fit`.
-
-    With `rank`, it is those of the library once compressed so. The costs are measured microseconds,
-    of which only the proportions matter.
-    """
-    compressed = library.leftover is not None or rank is not None
-    rank = min(rank or len(library.axes), len(library.axes))
-    size = rows * rank * (4 if compressed else 8)
-    covariance = 3.3e-6 * size * (rank + 30) + 1.4e-4 * components * rank**2
-    if tail or library.tail is not None:
-        return covariance + 2.5e-4 * rows * len(library.mean) + 5 * components + 60, RefinedRoute
-    costs: dict[Callable[[Library, Matrix], Route] | None, float] = {
-        CovarianceRoute: covariance,
-        DirectRoute if compressed else None: (components + 1) * (4.5e-5 * size + 7),
+def route_costs(
+    rows: int, rank: int, channels: int, components: int, single: bool
+) -> dict[type[Route], float]:
+    """Measured microseconds for a fit by each route that suits; only their proportions matter."""
+    size = rows * rank * (4 if single else 8)
+    costs: dict[type[Route], float] = {
+        CovarianceRoute: 3.3e-6 * size * (rank + 30) + 1.4e-4 * components * rank**2,
+        SingleRoute if single else SureRoute: (components + 1) * (4.5e-5 * size + 7),
     }
     if size < 1.5 * _CACHE_BYTES:
         costs[BufferRoute] = (components + 3) * (2.5e-5 * size + 2)
-    if rank > 32 and rows == len(library.scores) <= 3 * rank:
-        costs[GramRoute] = (components + 1) * (6e-5 * rows**2 + 3) + 8e-5 * rows * len(library.mean)
-    route = min(costs, key=costs.__getitem__)
-    return costs[route], route
+    if not single and rank > 32 and rows <= 1.5 * rank:
+        costs[GramRoute] = (components + 1) * (8e-5 * rows**2 + 4) + 2e-4 * rows * channels
+    return costs

@@ -11,7 +11,15 @@ from assayd.arrays import Indices, Matrix, Vector
 from assayd.calibration.models.base import Model, Predictor
 from assayd.calibration.models.library import Library
 from assayd.calibration.models.local_batch import fit_together
-from assayd.calibration.models.local_fit import Fit, Query, Route, direct_fit, quickest_route
+from assayd.calibration.models.local_fit import (
+    Fit,
+    GramRoute,
+    Query,
+    RefinedRoute,
+    Route,
+    SureRoute,
+    route_costs,
+)
 
 _FEWEST_TOGETHER = 12
 _MOST_TOGETHER = 64
@@ -23,7 +31,8 @@ class Lwpls(Model, frozen=True, tag="lwpls"):
     Distances are Euclidean, between the spectra or else between their `positions`, which are
     `(spectra - library.mean) @ projection`. With `neighbors`, only that many nearest rows count, also
     for sd(d). Each target's prediction is the mean over the component counts in its (first, last)
-    pair. `joint` fits all targets in one PLS2 model.
+    pair. `joint` fits all targets in one PLS2 model. A fit whose doubt (see `LocalModel._doubt`)
+    reaches `refine` is made again with the library's tail.
     """
 
     library: Library
@@ -35,6 +44,7 @@ class Lwpls(Model, frozen=True, tag="lwpls"):
     positions: Matrix | None = None
     priors: Vector | None = None
     joint: bool = False
+    refine: float | None = None
 
     def bind(self) -> Predictor:
         return LocalModel(self).prepared().predict
@@ -44,9 +54,9 @@ class Lwpls(Model, frozen=True, tag="lwpls"):
             return None
         if any(m.joint or m.projection is not None or m.priors is not None for m in (self, other)):
             return None
-        libraries = self.library, other.library
-        if (self.library.tail is None) != (other.library.tail is None):
+        if self.refine is not None or other.refine is not None:  # each was checked on its own axes
             return None
+        libraries = self.library, other.library
         return replace(
             self,
             library=max(libraries, key=lambda library: (library.leftover is None, len(library.axes))),
@@ -85,35 +95,51 @@ class LocalModel:
         self._dense = not model.joint and library.tail is None and 5 * self._neighbors >= rows
 
     @cached_property
-    def _route(self) -> Route | None:
-        library = self._model.library
-        route = quickest_route(library, self._neighbors, sum(count for _, count in self._groups))[1]
-        return None if route is None else route(library, self._targets)
+    def _routes(self) -> list[Route]:
+        """Each is tried only where the one before has failed."""
+        library, components = self._model.library, sum(count for _, count in self._groups)
+        whole = self._neighbors == len(library.scores)
+        costs = route_costs(self._neighbors, *library.axes.shape, components, library.leftover is not None)
+        if not whole:
+            costs.pop(GramRoute, None)
+        routes = [min(costs, key=costs.__getitem__)(replace(library, tail=None), self._targets)]
+        if self._model.refine is not None and library.tail is not None and whole:
+            routes.append(RefinedRoute(library, self._targets))
+        return [*routes, SureRoute(library, self._targets)]
 
     def prepared(self) -> Self:
         """This model with the set-up done that the first spectrum would otherwise wait for."""
-        _ = self._route
+        _ = self._routes
         return self
 
     def predict(self, spectra: Matrix) -> Matrix:
         """Predictions, (rows, targets)."""
         # Float32 rounding differs by route, and a result must not depend on the spectra that came with it.
-        means, terms = self._fit(spectra, self._model.library.leftover is None)
+        means, terms, _ = self._fit(spectra, self._model.library.leftover is None)
+        return self._averaged(means, terms)
+
+    def rough(self, spectra: Matrix) -> tuple[Matrix, Vector]:
+        """A compressed library's predictions, and for each its doubt."""
+        means, terms, doubts = self._fit(spectra, False)
+        return self._averaged(means, terms), doubts
+
+    def _averaged(self, means: Matrix, terms: Matrix) -> Matrix:
         scaled: Matrix = means + np.add.reduce(terms * self._shares, axis=1)
         return scaled * self._spread + self._level
 
     def path(self, spectra: Matrix) -> Matrix:
         """Predictions with 1, 2, ... components up to the last count, (rows, components, targets)."""
-        means, terms = self._fit(spectra, True)
+        means, terms, _ = self._fit(spectra, True)
         predictions: Matrix = (means[:, None] + terms.cumsum(axis=1)) * self._spread + self._level
         return predictions
 
-    def _fit(self, spectra: Matrix, together: bool) -> tuple[Matrix, Matrix]:
-        """The weighted means, and what each component adds to them."""
+    def _fit(self, spectra: Matrix, together: bool) -> tuple[Matrix, Matrix, Vector]:
+        """The weighted means, what each component adds to them, and the doubts."""
         library = self._model.library
         centred = (spectra - library.mean) / library.scale
         means = np.empty((len(spectra), len(self._level)))
         terms = np.zeros((len(spectra), *self._shares.shape))
+        doubts = np.zeros(len(spectra))
         if together and self._dense and len(spectra) >= _FEWEST_TOGETHER:
             for rows in np.array_split(np.arange(len(spectra)), -(-len(spectra) // _MOST_TOGETHER)):
                 queries = centred[rows] @ library.axes.T
@@ -122,30 +148,47 @@ class LocalModel:
                     means[rows, at], terms[rows, :count, at] = fit_together(
                         library.scores, self._targets[:, at], weights, queries, count
                     )
-            return means, terms
+            return means, terms, doubts
         for at, spectrum in enumerate(centred):
-            means[at], found = self._fit_one(spectrum)
+            (means[at], found, _), doubts[at] = self._fit_one(spectrum)
             for (group, _), group_terms in zip(self._groups, found, strict=True):
                 terms[at, : len(group_terms), group] = group_terms
-        return means, terms
+        return means, terms, doubts
 
-    def _fit_one(self, centred: Vector) -> Fit:
-        route = self._route
-        library = self._model.library if route is None else route.library
-        query = Query(library.axes.dot(centred))
-        if library.tail is not None:
-            outside = (centred - query.scores.dot(library.axes)).astype(library.tail.dtype, copy=False)
-            query = Query(query.scores, outside, library.tail.dot(outside))
-        weights, rows = self._weigh(self._squared_distances(centred, query, library))
-        if not math.isfinite(weights[0]):
-            return np.full(len(self._level), np.nan), [np.zeros((0, 1))] * len(self._groups)
-        if route is not None and (fit := route(weights, query, self._groups, rows)):
-            return fit
+    def _fit_one(self, centred: Vector) -> tuple[Fit, float]:
+        for route in self._routes:
+            library = route.library
+            query = Query(library.axes.dot(centred))
+            if library.tail is not None:
+                outside = (centred - query.scores.dot(library.axes)).astype(library.tail.dtype, copy=False)
+                query = Query(query.scores, outside, library.tail.dot(outside))
+            weights, rows = self._weigh(self._squared_distances(centred, query, library))
+            if not math.isfinite(weights[0]):
+                break
+            if (fit := route(weights, query, self._groups, rows)) is None:
+                continue
+            if self._model.refine is None or route is not self._routes[0]:
+                return fit, 0.0
+            outside_length = abs(centred.dot(centred) - query.scores.dot(query.scores))
+            if (doubt := self._doubt(fit, weights, rows, outside_length)) < self._model.refine:
+                return fit, doubt
+        return Fit(np.full(len(self._level), np.nan), [np.zeros((0, 1))] * len(self._groups)), 0.0
+
+    def _doubt(self, fit: Fit, weights: Vector, rows: Indices | None, outside: float) -> float:
+        """In proportion to what the dropped axes would add, if they meet the residuals by chance.
+
+        A dropped axis would enter with its covariance with the residuals, times the fit's gain. `outside`
+        is the query's squared length along those axes.
+        """
         library, own = self._model.library, slice(None) if rows is None else rows
-        scores, place = library.scores[own], library.axes.dot(centred)
-        if library.tail is not None:
-            scores, place = np.hstack([scores, library.tail[own]]), np.concatenate([place, query.outside])
-        return direct_fit(scores, self._targets[own], weights, place, self._groups)
+        assert library.leftover is not None
+        largest = 0.0
+        for (group, _), (directions, loadings, gain) in zip(self._groups, fit.models, strict=True):
+            residuals = self._targets[own, group].T - loadings.T.dot(directions).dot(library.scores[own].T)
+            residuals -= residuals.dot(weights)[:, None]
+            residuals *= weights
+            largest = max(largest, gain**2 * (residuals * residuals).dot(library.leftover[own]).max())
+        return math.sqrt(largest * outside)
 
     def _weigh_each(self, centred: Matrix, queries: Matrix) -> Matrix:
         """Every row's weight for each query."""
