@@ -49,8 +49,7 @@ def lab(arguments: Namespace) -> int:
         print(msgspec.json.encode(receipt).decode())
     else:
         print(receipt.summary(), *receipt.notes, sep="\n")
-    taken = receipt.added + receipt.corrected + receipt.withdrawn + receipt.unchanged
-    failed = bool(receipt.problems) and (arguments.strict or not taken)
+    failed = bool(receipt.problems) and (arguments.strict or not receipt.taken)
     for problem in receipt.problems:
         print(f"{'error' if failed else 'warning'}: {problem}", file=sys.stderr)
     return int(failed)

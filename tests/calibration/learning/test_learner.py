@@ -139,8 +139,8 @@ def test_one_faulty_spectrum_with_a_fitting_value_does_not_make_its_fault_usual(
     values[8] = calibration.predict(spectra[8]).values["Co"].value
     outcome, learned = learn(calibration, spectra, values)
     assert 8 not in outcome.held
-    reasons = {reason.code for reason in learned.predict(simulator.with_bubble(CLEAN[20])).reasons}
-    assert {"q", "raw_level"} <= reasons
+    assert "q" in [reason.code for reason in learned.predict(simulator.with_bubble(CLEAN[20])).reasons]
+    assert learned.definition.raw_limits.level == pytest.approx(calibration.definition.raw_limits.level)
 
 
 @settings(max_examples=30, derandomize=True, deadline=None)

@@ -101,6 +101,10 @@ def test_an_unusable_table_is_refused_with_its_cause(daemon, table, query, cause
     assert cause in post(daemon, table, query, 400)["error"]
 
 
+def test_a_table_without_values_says_so(daemon):
+    assert post(daemon, "id,Co\na,\n", "stream=faults")["problems"] == ["lab.csv holds no lab value."]
+
+
 def test_a_table_past_the_limit_is_refused(daemon):
     assert "20,000 rows" in post(daemon, "id,Co\n" + "a,1\n" * 20_001, "stream=faults", 413)["error"]
 

@@ -97,7 +97,7 @@ class Learner:
     def __call__(self, samples: Sequence[Sample]) -> Outcome:
         """Learn from samples in order of time."""
         target = self._target
-        self._known, self._used = self._known | self._used, {}
+        self._known, self._used = self._used, {}
 
         def surprise(earlier: Sequence[int], index: int) -> float:
             before, sample = [samples[at] for at in earlier[-_SCREENING_SAMPLES:]], samples[index]
@@ -127,7 +127,6 @@ class Learner:
         teaching = self._teaching(kept, self._drift(kept))
         plain = Teaching(teaching.keys, teaching.values, teaching.lowest, teaching.highest, target.half_width)
         teaching = replace(teaching, components=way) if way else replace(teaching, references=(), weights=())
-        self._known = {}
         judged = slice(1 if first == 0 else 0, None)  # before the first value nothing had been learned
         return Outcome(
             held,

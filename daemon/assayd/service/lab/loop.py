@@ -106,6 +106,8 @@ class Lab:
                     receipt.problems.append(f'Stream "{each}": {error}')
                 else:
                     intakes[each].take(rows, receipt, fresh)
+            if not receipt.problems and not receipt.taken:
+                receipt.problems.append(f"{name} holds no lab value.")
             changed = [each for each, intake in intakes.items() if intake.values]
             self._unsettled |= dict.fromkeys(changed, who)
             for each in changed:
@@ -133,12 +135,12 @@ class Lab:
             *receipt.problems[:_LOGGED],
             *receipt.notes[:_LOGGED],
         ]
+        only = streams[0] if len(streams) == 1 else None
         for message in messages:
             _log.log(
                 logging.WARNING if message in receipt.problems[:_LOGGED] else logging.INFO, "%s", message
             )
-            stream = streams[0] if len(streams) == 1 else None
-            self._journal.note(stream, "lab", message.removeprefix(f"{stream}: "))
+            self._journal.note(only, "lab", message.removeprefix(f"{only}: "))
 
     def _tend(self) -> None:
         """Learn what is stored and not yet learned, and notice calibrations that were changed by command."""

@@ -19,6 +19,11 @@ class Receipt(Struct):
     problems: list[str] = []
     notes: list[str] = []
 
+    @property
+    def taken(self) -> int:
+        """How many values were matched."""
+        return self.added + self.corrected + self.withdrawn + self.unchanged
+
     def summary(self) -> str:
         """The counts in a sentence."""
         counts = {name: getattr(self, name) for name in ("added", "corrected", "withdrawn", "unchanged")}
