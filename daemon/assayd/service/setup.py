@@ -112,7 +112,7 @@ def plan_start(settings: StreamSettings, state: StateFolder, archive: Archive) -
         except AssaydError as error:
             faults[grade] = str(error)
     if calibrations and not faults:
-        known = targets_of(calibrations)
+        known = targets_of(calibrations | loaded)  # one that was forced in must not stop a restart
         for name in settings.targets.keys() - known.keys():
             raise AssaydError(f'stream "{settings.name}" has no target "{name}". {suggest(name, known)}')
     return Plan(setup, calibrations, list(loaded.values()), changes, faults)

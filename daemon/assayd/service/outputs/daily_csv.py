@@ -1,20 +1,25 @@
 """A CSV file per stream and UTC day, holding each result exactly once, whenever the daemon is killed."""
 
+from __future__ import annotations
+
 import itertools
 import os
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from assayd.errors import AssaydError
 from assayd.service import result_table
 from assayd.service.config import Config, OutputSettings, require_writable
-from assayd.service.daemon import Daemon
 from assayd.service.journal import Stored
 from assayd.service.worker import Worker
+
+if TYPE_CHECKING:
+    from assayd.service.daemon import Daemon
 
 _PAUSE_SECONDS = 0.25
 _LAST_SECONDS = 5.0
@@ -29,7 +34,7 @@ class Settings(OutputSettings, frozen=True, tag="csv"):
         require_writable(self.path, "Results")
         return [str(self.path / f"{name}-YYYY-MM-DD.csv") for name in targets]
 
-    def open(self, daemon: Daemon, label: str) -> "DailyFiles":
+    def open(self, daemon: Daemon, label: str) -> DailyFiles:
         return DailyFiles(self.path, daemon, label)
 
     def written(self) -> Path:

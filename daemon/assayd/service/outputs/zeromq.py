@@ -1,16 +1,21 @@
 """Results and health on a ZeroMQ PUB socket. Sending never waits, so each stream's thread does it."""
 
+from __future__ import annotations
+
 import threading
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import msgspec
 import zmq
 
 from assayd.service.config import Config, OutputSettings
-from assayd.service.daemon import Daemon
 from assayd.service.journal import Record
 from assayd.service.messages import Status
 from assayd.service.sockets import Curve, Endpoint, Socket
+
+if TYPE_CHECKING:
+    from assayd.service.daemon import Daemon
 
 HELD_PER_SUBSCRIBER = 20_000
 _MORE = int(zmq.SNDMORE)
@@ -34,7 +39,7 @@ class Settings(OutputSettings, frozen=True, tag="zmq"):
     def check(self, config: Config, targets: Mapping[str, Mapping[str, str]], running: bool) -> list[str]:
         return [self.endpoint().check(running), *(f"result/{name}/  status/{name}/" for name in targets)]
 
-    def open(self, daemon: Daemon, label: str) -> "Publisher":
+    def open(self, daemon: Daemon, label: str) -> Publisher:
         return Publisher(self, daemon)
 
 

@@ -1,5 +1,7 @@
 """Spectra from the files that an instrument's software writes into a folder, each exactly once."""
 
+from __future__ import annotations
+
 import os
 import queue
 import time
@@ -7,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import msgspec
 from msgspec import Meta, structs
@@ -15,7 +17,6 @@ from msgspec import Meta, structs
 from assayd.errors import AssaydError
 from assayd.service import clock
 from assayd.service.config import SourceSettings
-from assayd.service.daemon import Daemon
 from assayd.service.messages import Arrival
 from assayd.service.sources.folder_access import content
 from assayd.service.sources.folder_events import Notice
@@ -34,6 +35,9 @@ from assayd.service.sources.folder_watch import LATE_SECONDS, Backlog, Watcher
 from assayd.service.stream import Stream
 from assayd.service.worker import Worker
 from assayd.spectra import ReadOptions, Spectrum, Unreadable
+
+if TYPE_CHECKING:
+    from assayd.service.daemon import Daemon
 
 _OPEN_FILE_SETTLES = 5
 _OPEN_LINE_SECONDS = 60.0
@@ -70,7 +74,7 @@ class Settings(SourceSettings, frozen=True, tag="folder"):
             raise AssaydError(f"The folder {self.path} cannot be read: {error.strerror}.") from None
         return f"folder {self.path}"
 
-    def open(self, daemon: Daemon, stream: Stream) -> "Folder":
+    def open(self, daemon: Daemon, stream: Stream) -> Folder:
         return Folder(self, daemon, stream)
 
     def watches(self, folder: Path) -> bool:
@@ -82,12 +86,16 @@ class Settings(SourceSettings, frozen=True, tag="folder"):
 
 @dataclass(slots=True)
 class _Pending:
-    """A file that is to be looked at when it is `due`. Times are monotonic."""
+    """A file that is to be looked at when it is `due`. Times are monotonic.
+
+    One that is `behind` has just changed, but all its new spectra except the last have been waiting.
+    """
 
     due: float
     changed: float
     writer: Literal["writing", "finished", "unknown"] = "unknown"
     late: bool = False
+    behind: bool = False
     stamp: Stamp | None = None
     renamed_from: str | None = None
 
@@ -176,32 +184,34 @@ class Folder:
             for _ in range(self._notices.qsize()):
                 self._note(self._notices.get_nowait())
 
-    def _note(self, notice: Notice | Backlog | None) -> None:
-        if isinstance(notice, Backlog):
-            self._backlog |= dict.fromkeys(name for name in notice.names if name not in self._pending)
+    def _note(self, news: Notice | Backlog | None) -> None:
+        if isinstance(news, Backlog):
+            self._backlog |= dict.fromkeys(name for name in news.names if name not in self._pending)
             self._scanned = True
-        elif notice:
-            now = time.monotonic()
-            self._backlog.pop(notice.name, None)
-            if notice.renamed_from:
-                # The next file under the old name must come after this one, which needs that name's mark.
-                unread = self._pending.pop(notice.renamed_from, None)
-                self._stream.conditions.clear(f"file/{notice.renamed_from}")
-                if unread and unread.renamed_from:
-                    notice = structs.replace(notice, renamed_from=unread.renamed_from)
-            # A file that keeps changing is still looked at now and then: it may be a growing table.
-            pending = self._pending.setdefault(notice.name, _Pending(now + self._settings.settle, now))
-            pending.changed, pending.late, pending.stamp = now, False, None
-            if notice.writer != "unknown":
-                pending.writer = notice.writer
-            if notice.writer == "finished":
-                pending.due = min(pending.due, now)
-                pending.renamed_from = notice.renamed_from or pending.renamed_from
-            elif notice.name == self._last_table:
-                pending.due = min(pending.due, now + _TABLE_PAUSE_SECONDS)
-            if notice.writer == "unknown":
-                with suppress(OSError):
-                    pending.stamp = stamp_of((self._settings.path / notice.name).stat())
+        elif news and not (news.found and self.in_hand(news.name)):
+            self._note_change(news, time.monotonic())
+
+    def _note_change(self, notice: Notice, now: float) -> None:
+        name, renamed_from = notice.name, notice.renamed_from
+        # The next file under the old name must come after this one, which needs that name's mark.
+        if renamed_from and (unread := self._pending.pop(renamed_from, None)):
+            self._stream.conditions.clear(f"file/{renamed_from}")
+            renamed_from = unread.renamed_from or renamed_from
+        # A file that keeps changing is still looked at now and then: it may be a growing table.
+        pending = self._pending.setdefault(name, _Pending(now + self._settings.settle, now))
+        if pending.late or name in self._backlog or (not self._scanned and self._ledger.mark(name).rows):
+            pending.behind = True
+        self._backlog.pop(name, None)
+        pending.changed, pending.late, pending.stamp = now, False, None
+        if notice.writer == "unknown":
+            with suppress(OSError):
+                pending.stamp = stamp_of((self._settings.path / name).stat())
+        else:
+            pending.writer = notice.writer
+        if notice.writer == "finished":
+            pending.due, pending.renamed_from = min(pending.due, now), renamed_from or pending.renamed_from
+        elif name == self._last_table:
+            pending.due = min(pending.due, now + _TABLE_PAUSE_SECONDS)
 
     def _due(self, now: float) -> list[str]:
         """The files to look at now: live ones first, then some of the backlog."""
@@ -249,7 +259,9 @@ class Folder:
         late = pending.late or now - pending.changed > patience + LATE_SECONDS
         if news.table:
             self._last_table = name
-        self._hand_in(name, news, len(news.entries) if ready else news.sure, stamp, late, batch)
+        count = len(news.entries) if ready else news.sure
+        self._hand_in(name, news, count, count if late else (count - 1) * pending.behind, batch)
+        pending.behind &= not count
         if ready:
             batch.marks[os.fsencode(name)] = news.mark.encode()
             batch.finished.append(name)
@@ -288,21 +300,29 @@ class Folder:
             return False
         return True
 
-    def _hand_in(self, name: str, news: News, count: int, stamp: Stamp, late: bool, batch: _Batch) -> None:
-        rows = news.earlier.rows
+    def _hand_in(self, name: str, news: News, count: int, late_count: int, batch: _Batch) -> None:
+        """Add the first `count` entries to the batch, of which the first `late_count` are late."""
+        rows, shown, modified = news.earlier.rows, _shown(name), news.mark.stamp
+        assert modified is not None
         for start in range(0, count, _ROWS_PER_COMMIT):
             if start:
                 self._commit(batch)
             chunk = news.entries[start : min(start + _ROWS_PER_COMMIT, count)]
             batch.arrivals += [
-                Arrival(entry, _measured_at(entry, stamp), late, file=_shown(name)) for entry, _ in chunk
+                Arrival(entry, _measured_at(entry, modified), at < late_count, file=shown)
+                for at, (entry, _) in enumerate(chunk, start)
             ]
             rows += b"".join(digest for _, digest in chunk)
             batch.marks[os.fsencode(name)] = structs.replace(news.earlier, rows=rows).encode()
 
     def _commit(self, batch: _Batch) -> None:
-        if batch.marks:
-            self._stream.process(batch.arrivals, batch.marks)
+        try:
+            if batch.marks:
+                self._stream.process(batch.arrivals, batch.marks)
+        except AssaydError:
+            for pending in self._pending.values():
+                pending.behind = True
+            raise
         for name in batch.finished:
             del self._pending[name]
             self._stream.conditions.clear(f"file/{name}")

@@ -22,11 +22,15 @@ _KINDS: list[type[events.FileSystemEvent]] = [
 
 
 class Notice(Struct, frozen=True):
-    """News of a file, by its path from the folder: its writer is at work, has finished, or is unknown."""
+    """News of a file, by its path from the folder: its writer is at work, has finished, or is unknown.
+
+    `found` says that it comes from looking, so it may be old news.
+    """
 
     name: str
     writer: Literal["writing", "finished", "unknown"]
     renamed_from: str | None = None
+    found: bool = False
 
 
 def _observer() -> BaseObserver:
@@ -36,7 +40,7 @@ def _observer() -> BaseObserver:
     from watchdog.observers.inotify_move_event_grouper import InotifyMoveEventGrouper
 
     # A file that is moved away holds up all later events for this long, half a second by default.
-    InotifyMoveEventGrouper.delay = 0.005
+    InotifyMoveEventGrouper.delay = 0.02
     return InotifyObserver(generate_full_events=True)  # which tells a rename from outside from a new file
 
 

@@ -6,10 +6,19 @@ from collections.abc import Callable, Sequence
 
 # What lies beside spectra: hidden and lock files, files under a temporary name, logs and documents.
 IGNORED_NAMES = (".*", "~*", "*~", "tmp" + "[a-z0-9_]" * 8, "thumbs.db", "$recycle.bin", "lost+found")
-IGNORED_UNLESS_INCLUDED = ("log.txt", "logfile*", "*[ ._-]log.txt", "log[ _-]*.txt", "*.log.*", "readme*")
+IGNORED_UNLESS_INCLUDED = (
+    "log.txt",
+    "logfile*",
+    "*[ ._-]log.txt",
+    "log[ _-]*.txt",
+    "*.log.*",
+    "*.tmp.*",
+    "readme*",
+)
 IGNORED_ENDINGS = (
-    *(".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", ".swp", ".bak"),
-    *(".lock", ".lck", ".lok", ".pid", ".log", ".ini", ".cfg", ".toml", ".xml", ".db", ".mdb", ".ldb"),
+    *(".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", ".incomplete", ".writing"),
+    *(".swp", ".bak", ".lock", ".lck", ".lok", ".pid"),
+    *(".log", ".ini", ".cfg", ".toml", ".xml", ".db", ".mdb", ".ldb"),
     *(".pdf", ".png", ".jpg", ".jpeg", ".bmp", ".htm", ".html", ".doc", ".docx", ".lnk", ".exe", ".dll"),
 )
 

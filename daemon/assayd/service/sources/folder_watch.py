@@ -140,7 +140,7 @@ class Watcher:
                 if (stamp := stamp_of((self._folder / name).stat())) != before:
                     found.append((name, stamp))
         for _, name in sorted((stamp[1], name) for name, stamp in found if self._is_news(name, stamp)):
-            self._taker.tell(Notice(name, "unknown"))
+            self._taker.tell(Notice(name, "unknown", found=True))
         self._next_glance = time.monotonic() + (time.thread_time() - began) * _GLANCE_REST
 
     def _scan(self) -> None:
@@ -161,7 +161,7 @@ class Watcher:
         if cutoff:
             self._taker.tell(Backlog([name for _, name in sorted(old)]))
         for _, name in sorted(new):
-            self._taker.tell(Notice(name, "unknown"))
+            self._taker.tell(Notice(name, "unknown", found=True))
         self._choose_folders()
         self._unwatched_until, self._scanned_at = None, time.monotonic()
         self._next_scan = self._scanned_at + max(

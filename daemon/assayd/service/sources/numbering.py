@@ -1,11 +1,13 @@
 """A sender's own message numbers, which show gaps and resends."""
 
 import hashlib
+import time
 
 from assayd.service.journal import Journal
 from assayd.service.stream import Stream
 
 RESEND_WINDOW = 100_000
+_EVENT_PAUSE_SECONDS = 10.0
 
 
 class Numbering:
@@ -19,6 +21,7 @@ class Numbering:
         self._stream, self._journal, self._prefix = stream, journal, prefix
         last = journal.archive.mark(stream.name, prefix + b"last")
         self._last = None if last is None else int(last)
+        self._next_event = 0.0
 
     def is_new(self, number: int, payload: bytes) -> bool:
         """Count a gap, or find a resend: a number seen before, on the same message.
@@ -34,7 +37,9 @@ class Numbering:
             return False
         if last is not None and (missed := number - last - 1) > 0:
             stream.counts["missed"] += missed
-            self._journal.note(stream.name, "gap", f"{missed} messages before number {number} did not come.")
+            if time.monotonic() >= self._next_event:  # a lossy link must not crowd out all other events
+                self._next_event = time.monotonic() + _EVENT_PAUSE_SECONDS
+                self._journal.note(stream.name, "gap", f"{missed} messages before {number} did not come.")
         self.marks[key] = digest
         fills_gap = last is not None and not earlier and max(1, last - RESEND_WINDOW) < number < last
         if not fills_gap:

@@ -1,8 +1,11 @@
 """Spectra from a ZeroMQ PULL or SUB socket."""
 
+from __future__ import annotations
+
+import logging
 import time
 from contextlib import suppress
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import zmq
 from msgspec import structs
@@ -11,7 +14,6 @@ from zmq.utils.monitor import recv_monitor_message
 from assayd.errors import AssaydError
 from assayd.service import clock
 from assayd.service.config import SourceSettings
-from assayd.service.daemon import Daemon
 from assayd.service.messages import Arrival
 from assayd.service.sockets import Curve, Endpoint, Socket
 from assayd.service.sources.message import MAX_MESSAGE_BYTES, decode_message, too_large
@@ -19,6 +21,9 @@ from assayd.service.sources.numbering import Numbering
 from assayd.service.stream import Stream
 from assayd.service.worker import Worker
 from assayd.spectra import Unreadable
+
+if TYPE_CHECKING:
+    from assayd.service.daemon import Daemon
 
 # ZeroMQ holds up to _HELD messages of a peer, and drops a peer whose frame is over MAX_FRAME_BYTES
 # before it allocates anything. Their product bounds the memory that a peer can take.
@@ -29,6 +34,7 @@ _STALL_SECONDS = 5.0
 _LAST_SECONDS = 2.0
 _IDLE_MILLISECONDS = 250
 _NO_WAIT = int(zmq.NOBLOCK)
+_log = logging.getLogger(__name__)
 
 
 class Settings(SourceSettings, frozen=True, tag="zmq"):
@@ -51,7 +57,7 @@ class Settings(SourceSettings, frozen=True, tag="zmq"):
     def check(self, running: bool) -> str:
         return f"ZeroMQ {self.socket.upper()}, {self.endpoint().check(running)}"
 
-    def open(self, daemon: Daemon, stream: Stream) -> "Receiver":
+    def open(self, daemon: Daemon, stream: Stream) -> Receiver:
         return Receiver(self, daemon, stream)
 
 
@@ -120,7 +126,7 @@ class Receiver:
                 frame = socket.recv(_NO_WAIT, copy=False)
             except zmq.Again:
                 # In a flood the socket is only being refilled, and a larger batch is worth the wait.
-                if count >= _HELD and socket.poll(1):
+                if count >= _HELD and socket.poll(20 if self._catching_up else 1):
                     continue
                 return True
             frames = [frame.bytes]
@@ -138,6 +144,8 @@ class Receiver:
         """Connect again after an oversized frame, the one disconnection that ZeroMQ does not retry."""
         while self._monitor.poll(0):
             dropped = recv_monitor_message(self._monitor)["event"] == zmq.EVENT_DISCONNECTED
+            if dropped:
+                _log.info("%s: a peer has gone, or was cut off for an oversized frame", self._stream.name)
             self._dropped_at = time.monotonic() if dropped and self._socket.endpoint.connect else None
         if drained and self._dropped_at and time.monotonic() - self._dropped_at > 0.2:
             self._dropped_at = None
