@@ -1,7 +1,7 @@
-#!/bin/sh
+#!/bin/bash
 # Run the daemon's tests on Windows Python under Wine. Arguments replace the tests to run.
 # Needs wine, micromamba and uv, and 2 GB in $WINE_HOME. It is too slow and too large for CI.
-set -eu
+set -euo pipefail
 cd "$(dirname "$0")/.."
 home=${WINE_HOME:-${TMPDIR:-/tmp}/assayd-wine}
 python=$home/winpy
@@ -20,5 +20,4 @@ export PYTHONPYCACHEPREFIX="Z:$home/bytecode" PYTHONDONTWRITEBYTECODE=
 [ $# -gt 0 ] || set -- tests/service/test_*.py tests/service/sources tests/service/journal \
     tests/service/outputs/test_daily_csv.py
 # Wine gives Python no usable console, so its input and output must be a device and a pipe.
-{ wine "$python/python.exe" -m pytest -p no:cacheprovider "$@" </dev/null 2>&1 || echo "pytest failed"; } |
-    awk '{ print; fflush() } /^pytest failed/ { failed = 1 } END { exit failed }'
+wine "$python/python.exe" -m pytest -p no:cacheprovider "$@" </dev/null 2>&1 | cat

@@ -70,7 +70,7 @@ def message_sender(address: str, topic: str | None, bind: bool, binary: bool) ->
         try:
             (socket.bind if bind else socket.connect)(address)
         except zmq.ZMQError as error:
-            raise AssaydError(f"{address} cannot be used: {zmq.strerror(error.errno)}.") from None
+            raise AssaydError(f"{address} cannot be used: {zmq.strerror(error.errno or 0)}.") from None
         if not socket.poll(_PATIENCE_SECONDS * 1000, zmq.POLLOUT if topic is None else zmq.POLLIN):
             raise AssaydError(
                 f"No source answers at {address}. Start the daemon; give --topic if its socket is SUB, and "

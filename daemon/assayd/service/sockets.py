@@ -135,8 +135,8 @@ class Socket:
             (self.raw.bind if self.endpoint.bind else self.raw.connect)(address)
         except zmq.ZMQError as error:
             if self.endpoint.bind:
-                raise cannot_listen(address, zmq.strerror(error.errno), "`bind`") from None
-            raise AssaydError(f"Cannot connect to {address}: {zmq.strerror(error.errno)}.") from None
+                raise cannot_listen(address, zmq.strerror(error.errno or 0), "`bind`") from None
+            raise AssaydError(f"Cannot connect to {address}: {zmq.strerror(error.errno or 0)}.") from None
 
     def close(self) -> None:
         """Close the socket and its context."""

@@ -161,7 +161,7 @@ class Stream:
         maintenance, targets = self.in_use.setup.maintenance, self.settings.targets
         published_at = clock.now()
         published_text = clock.text(published_at)
-        records, alarms, memories = [], [], dict(self._memories)
+        records, alarms, memories = list[Record](), list[str](), dict(self._memories)
         fresh = self.latest and now - self.latest.at <= self.settings.timeout
         for arrival, grade, prediction in zip(arrivals, grades, predictions, strict=True):
             values, reasons = {}, prediction.reasons
