@@ -31,4 +31,9 @@ def test_readers_load_only_when_a_file_needs_them():
     script = "import sys, assayd.spectra as s; s.read_bytes(b'1,2\\n2,3\\n3,4\\n', 'a'); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert "assayd.spectra.columns" in loaded
-    assert not {"brukeropus", "python_calamine", "assayd.spectra.formats.jcamp"} & set(loaded.split())
+    assert not {
+        "brukeropus",
+        "python_calamine",
+        "assayd.spectra.formats.jcamp",
+        "assayd.spectra.sheet",
+    } & set(loaded.split())

@@ -7,12 +7,12 @@ import numpy as np
 from assayd.arrays import Vector
 from assayd.errors import AssaydError
 from assayd.spectra import labels
+from assayd.spectra.cells import too_wide, width_of
 from assayd.spectra.grid import Grid
 from assayd.spectra.layout import Layout
 from assayd.spectra.points import Points
 from assayd.spectra.reading import Reading, ReadOptions, Unreadable, incomplete
 from assayd.spectra.series import headers_of, series_of
-from assayd.spectra.sheet import too_wide, width_of
 from assayd.spectra.spectrum import Spectrum
 from assayd.spectra.vendors import Preamble
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from assayd.errors import AssaydError
 from assayd.spectra import labels
+from assayd.spectra.cells import width_of
 from assayd.spectra.grid import HEAD_ROWS, Grid, Row
 from assayd.spectra.numbers import NOT_FINITE, NUMBER
-from assayd.spectra.sheet import width_of
 
 _CHANNEL = re.compile(
     r"\s*(?P<prefix>[^\d\-]{0,30}?)(?P<number>-?\d[\d.,\u00a0]*(?:[eE][-+]?\d+)?)[\s_.]*"

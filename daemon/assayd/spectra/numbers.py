@@ -93,16 +93,12 @@ class BadCell(ValueError):
 
 
 def numbers_in(cells: Sequence[str], notation: Notation, finite: bool = True) -> Vector:
-    """Cells that must all be numbers. Plain ones go through the JSON parser, which is much the fastest.
-
-    Unless they must be `finite`, cells that say NaN or infinity give NaN.
-    """
+    """Cells that must all be numbers. Unless they must be `finite`, NaN and infinity give NaN."""
     joined = ";".join(cells)
     if notation.decimal and _OTHER[notation.decimal] not in joined:
-        with suppress(msgspec.DecodeError):
-            plain = _floats.decode(f"[{joined.replace(',', '.').replace(';', ',')}]")
-            if len(plain) == len(cells):
-                return np.fromiter(plain, np.float64, len(plain))
+        plain = _plain_numbers(joined.replace(",", "."))
+        if plain is not None and len(plain) == len(cells):
+            return plain
     values = np.full(len(cells), math.nan)
     for index, cell in enumerate(cells):
         if NOT_FINITE.fullmatch(cell):
@@ -117,6 +113,16 @@ def numbers_in(cells: Sequence[str], notation: Notation, finite: bool = True) ->
             cause = f'"{cell.strip()}" is not a number' if cell.strip() else "the cell is empty"
             raise BadCell(index, cause, "not_finite")
     return values
+
+
+def _plain_numbers(joined: str) -> Vector | None:
+    with suppress(msgspec.DecodeError):  # much the fastest parser, but JSON has no +1, .5 or 007
+        floats = _floats.decode(f"[{joined.replace(';', ',')}]")
+        return np.fromiter(floats, np.float64, len(floats))
+    with suppress(ValueError):
+        if "_" not in joined and np.isfinite(values := np.array(joined.split(";"), np.float64)).all():
+            return values
+    return None
 
 
 def last_is_cut(cells: Sequence[str]) -> bool:

@@ -9,11 +9,11 @@ import numpy as np
 
 from assayd.arrays import Vector
 from assayd.errors import AssaydError
+from assayd.spectra.cells import too_wide, width_of
 from assayd.spectra.grid import MAX_CELLS, Grid, Row
 from assayd.spectra.layout import Layout, channels_in, is_point, is_position
 from assayd.spectra.numbers import NUMBER, BadCell, last_is_cut, notation_of, numbers_in
 from assayd.spectra.reading import ReadOptions, incomplete, pick, require_within_limits, too_large
-from assayd.spectra.sheet import too_wide, width_of
 
 _MAX_OVERLAP = 0.15  # of the axis: where one detector takes over from another, it may step back this far
 _MAX_SEAMS = 3

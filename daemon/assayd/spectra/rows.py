@@ -10,12 +10,12 @@ import numpy as np
 from assayd.arrays import Vector
 from assayd.errors import AssaydError
 from assayd.spectra import labels
+from assayd.spectra.cells import is_aside, is_units, joined_time, too_wide, width_of
 from assayd.spectra.dates import time_if_clear
 from assayd.spectra.grid import Grid
 from assayd.spectra.layout import Channels
 from assayd.spectra.numbers import NUMBER, BadCell, last_is_cut, notation_of, numbers_in
 from assayd.spectra.reading import Reading, ReadOptions, Unreadable, require_within_limits
-from assayd.spectra.sheet import is_aside, is_units, joined_time, too_wide, width_of
 from assayd.spectra.spectrum import Spectrum
 
 

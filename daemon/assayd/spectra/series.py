@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from assayd.errors import AssaydError
 from assayd.spectra import labels
+from assayd.spectra.cells import width_of
 from assayd.spectra.layout import is_position
 from assayd.spectra.numbers import NOT_FINITE, NUMBER
 from assayd.spectra.points import Points
 from assayd.spectra.reading import ReadOptions, ambiguous, pick
-from assayd.spectra.sheet import width_of
 from assayd.spectra.vendors import Preamble
 
 # Columns that go with a spectrum but are not the result of the measurement.

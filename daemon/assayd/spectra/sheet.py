@@ -1,8 +1,7 @@
 """Named columns of cells: lab sheets, and the part of a table that is not spectra."""
 
-import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -15,14 +14,13 @@ from assayd.arrays import Vector
 from assayd.errors import AssaydError
 from assayd.settings import suggest
 from assayd.spectra import labels
+from assayd.spectra.cells import is_aside, is_units, joined_time, too_wide, width_of
 from assayd.spectra.dates import moment, order_of
 from assayd.spectra.grid import Grid, Row, grid_of, unpacked
-from assayd.spectra.numbers import NUMBER, Notation, notation_of, number
+from assayd.spectra.numbers import Notation, notation_of, number
 from assayd.spectra.reading import DEFAULTS, ReadOptions, load, require_within_limits
 
 T = TypeVar("T")
-
-_TOTALS = re.compile(r"\s*(grand |sub)?(totals?|sum|summe|gesamt):?\s*", re.IGNORECASE)
 
 
 @dataclass
@@ -127,46 +125,6 @@ class Sheet:
             both = " and ".join(f'"{self.columns[at]}"' for at in found[:2])
             raise AssaydError(f'{self.path} has more than one column "{name}": {both}. Rename one.')
         return found[0]
-
-
-def joined_time(cells: Sequence[str], indices: Sequence[int]) -> str:
-    """A row's time, from one column or from a date and a time of day."""
-    parts = [cells[at].strip() for at in indices]
-    if len(parts) == 2 and parts[0] and ":" in parts[1]:
-        return f"{re.sub('[T ]00:00:00$', '', parts[0])} {parts[1]}"
-    return parts[0] if parts else ""
-
-
-def is_aside(cells: list[str], header: list[str]) -> bool:
-    """Whether a row below the header is no sample: the header again, a comment, a note or the totals."""
-    first = cells[0].strip()
-    remark = first.startswith("# ") or (len(cells) < len(header) and (first.startswith("#") or " " in first))
-    if remark and not any(map(NUMBER.fullmatch, cells)):
-        return True
-    return cells == header or bool(_TOTALS.fullmatch(first))
-
-
-def is_units(cells: list[str]) -> bool:
-    """Whether the row under the header gives units."""
-    filled = [cell.strip() for cell in cells[1:] if cell.strip()]
-    unnamed = labels.key(cells[0]) in ("", "unit", "units")
-    return unnamed and bool(filled) and not any(cell[0].isdigit() or NUMBER.match(cell) for cell in filled)
-
-
-def width_of(cells: list[str]) -> int:
-    """The number of cells up to the last that is filled."""
-    width = len(cells)
-    while width and not cells[width - 1].strip():
-        width -= 1
-    return width
-
-
-def too_wide(place: str, cells: list[str], width: int) -> str:
-    """The message for a row with more cells than the header."""
-    return (
-        f"{place} has {width_of(cells)} cells, but the header has {width}. Put quotes around cells that "
-        "hold the separator, such as numbers with decimal commas, or give each column a name."
-    )
 
 
 def parse_sheet(data: bytes, name: str, options: ReadOptions = DEFAULTS) -> Sheet:
