@@ -1,4 +1,4 @@
-"""The plant's outputs: an MQTT outage, what all outputs cost a prediction, and a trend over a million results.
+"""The plant's outputs: an MQTT outage, their cost to a prediction, and a trend over a million results.
 
 It needs mosquitto with its clients, chromium, and the `test` extra.
 """
@@ -73,7 +73,7 @@ def all_outputs(broker_port: int, modbus_port: int) -> list[dict[str, object]]:
 
 
 def latencies(daemons: list[Daemon], pause: float, poll: Callable[[], None]) -> list[list[float]]:
-    """Seconds from sending a spectrum to hearing its result. The daemons take turns, ten spectra at a time."""
+    """Seconds from sending a spectrum to hearing its result. The daemons take turns of ten spectra."""
     messages = [frames(spectrum, binary=True) for spectrum in SPECTRA]
     links = [(daemon.sender(), daemon.subscribe().socket, []) for daemon in daemons]
     for turn in range(int(1 / pause) + 10):
@@ -128,7 +128,8 @@ def fill_trend(path: Path) -> None:
     statement = f"""
         WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {MILLION}),
         rows AS (SELECT n, CASE n WHEN 123457 THEN 19.5 WHEN 876543 THEN -3.5
-                           ELSE 4 + abs(n % 200000 - 100000) / 5e4 + n * 7919 % 101 / 500.0 END AS value FROM numbers)
+                           ELSE 4 + abs(n % 200000 - 100000) / 5e4 + n * 7919 % 101 / 500.0 END AS value
+                 FROM numbers)
         INSERT INTO points SELECT 'line', ?, ? + 1000 * n, -n, value, value - 0.1, value + 0.1, 0 FROM rows"""
     with closing(Journal(path)) as journal:
         for target in simulator.TARGETS:
@@ -142,11 +143,19 @@ def long_trend(folder: Path, calibration: Path) -> None:
         fill_trend(daemon.state / "journal.sqlite")
         daemon.start()
 
-        began = time.perf_counter()
+        process = psutil.Process(daemon.process.pid)
+        began, worked = time.perf_counter(), sum(process.cpu_times()[:2])
         buckets = daemon.get("/api/trend?target=Co")["buckets"]
+        seconds, worked = time.perf_counter() - began, sum(process.cpu_times()[:2]) - worked
         ends = min(each["least"] for each in buckets), max(each["most"] for each in buckets)
         assert sum(each["count"] for each in buckets) == MILLION
-        rows = [["The API's answer", time.perf_counter() - began, "yes" if ends == (-3.5, 19.5) else "no"]]
+        rows = [
+            [
+                f"The API's answer ({worked:.2f} s of the daemon's CPU)",
+                seconds,
+                "yes" if ends == (-3.5, 19.5) else "no",
+            ]
+        ]
 
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         peaks_drawn = (

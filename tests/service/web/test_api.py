@@ -2,12 +2,15 @@ import csv
 import http.client
 import io
 import json
+import socket
 import subprocess
 from contextlib import closing
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 
 from assayd.calibration import read_calibration
@@ -66,6 +69,28 @@ def test_a_wrong_question_gets_its_cause(daemon, route, status, words):
 def test_a_body_over_the_limit_is_refused_unread(daemon):
     headers = {"Authorization": f"Bearer {daemon.token}", "Content-Length": str(2**40)}
     assert daemon.request("POST", SPECTRA, b"", headers)[0] == 413
+
+
+def test_a_body_that_is_cut_off_gives_no_result(daemon):
+    before = daemon.status()["sequence"]
+    head = f"POST {SPECTRA} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {daemon.token}\r\n"
+    with socket.create_connection(("127.0.0.1", int(daemon.url.rpartition(":")[2]))) as link:
+        link.sendall(f'{head}Content-Length: 99\r\n\r\n{{"values": [1, 2]}}'.encode())
+        link.shutdown(socket.SHUT_WR)
+        link.recv(1000)
+    assert daemon.status()["sequence"] == before
+
+
+@given(
+    st.sampled_from(["results", "results.csv", "trend", "spectrum", "events", "audit", "lab"]),
+    st.dictionaries(
+        st.sampled_from(["id", "last", "after", "limit", "from", "to", "buckets", "sequence", "target"]),
+        st.binary(max_size=6) | st.sampled_from(["0", "Co", "9" * 18, "9" * 19, "0001-01-01", "9999-12-31"]),
+    ),
+)
+def test_no_query_makes_the_server_fail(daemon, route, query):
+    query = urlencode({"stream": "line", "target": "Co"} | query)
+    assert daemon.request("GET", f"/api/{route}?{query}")[0] in (200, 400, 404)
 
 
 def events(daemon, route, headers=()):

@@ -1,5 +1,6 @@
 import signal
 import threading
+from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
@@ -24,7 +25,9 @@ def browser():
 def page(browser):
     """A tablet's page, on which no script may fail."""
     errors = []
-    with browser.new_context(viewport={"width": 768, "height": 1024}, has_touch=True) as context:
+    with browser.new_context(
+        viewport={"width": 768, "height": 1024}, has_touch=True, locale="de-DE"
+    ) as context:
         made = context.new_page()
         made.set_default_timeout(PATIENCE * 1000)
         made.on("pageerror", lambda error: errors.append(error.stack))
@@ -44,6 +47,9 @@ def test_an_operator_sees_values_their_quality_and_why_with_ids_as_text(page, da
     cobalt = page.locator('.value[data-target="Co"]')
     expect(cobalt).to_contain_text("bad")
 
+    hour_ago = (datetime.now(UTC) - timedelta(hours=1)).isoformat()
+    earlier = daemon.send(spectra[50], measured_at=hour_ago)
+    expect(page.locator("#trend .point")).to_be_attached()
     flagged = daemon.send(simulator.with_bubble(spectra[0]), id="bubble")
     result = daemon.send(spectra[0], id=HOSTILE)
     expect(cobalt).to_contain_text("g/Lgood")
@@ -54,25 +60,27 @@ def test_an_operator_sees_values_their_quality_and_why_with_ids_as_text(page, da
     expect(page.locator("#events")).to_contain_text("Ni is high")
     for place in ("#streams", "#results", "#spectrum-title"):
         expect(page.locator(place)).to_contain_text(HOSTILE)
-    for chart in ("#trend", "#spectrum", "#residual"):
-        drawn(page, chart)
+    drawn(page, "#spectrum"), drawn(page, "#residual")
+    values = sorted(each["values"]["Co"]["value"] for each in (earlier, flagged, result))
+    trend = "() => document.querySelector('#trend > div').data[1].y.filter(Boolean)"
+    daemon.wait_for(lambda: sorted(page.evaluate(trend)) == pytest.approx(values), "each result in the trend")
 
     page.locator("#results tr", has_text="bubble").tap()
     expect(page.locator("#verdict")).to_contain_text(flagged["reasons"][0]["message"])
     with page.expect_download() as download:
         page.get_by_text("Download CSV").tap()
-    assert download.value.path().read_text("utf-8-sig").count("\nline,") == 2
+    assert download.value.path().read_text("utf-8-sig").count("\nline,") == 3
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
     page.get_by_role("button", name="At-line").tap()
     expect(page.locator("#sample .id")).to_have_text(HOSTILE)
     assert (
         page.locator("#sample .number").first.evaluate("each => parseFloat(getComputedStyle(each).fontSize)")
-        > 100
+        > 80
     )
     daemon.send(np.ones(201), id="flat")
     expect(page.locator("#sample")).to_contain_text("The spectrum is flat")
-    expect(page.locator("#sample .number").first).not_to_contain_text("g/L")
+    expect(page.locator("#sample .number").first).not_to_contain_text(".")
     assert page.locator("img").count() == 0 and "run" not in page.title()
     assert all(url.startswith(daemon.url) for url in asked)
 

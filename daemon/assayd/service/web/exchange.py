@@ -63,10 +63,11 @@ async def body_of(request: web.Request, limit: int) -> bytes:
     """The body, which is refused as soon as it is known to be over `limit` bytes."""
     body = bytearray()
     if (request.content_length or 0) <= limit:
-        async for chunk in request.content.iter_any():
-            body += chunk
-            if len(body) > limit:
-                break
-        else:
-            return bytes(body)
+        try:
+            while len(body) <= limit:
+                if not (chunk := await request.content.readany()):
+                    return bytes(body)
+                body += chunk
+        except (ConnectionError, web.RequestPayloadError):
+            raise AssaydError("The request's body is cut off or damaged, so nothing was done.") from None
     raise AssaydError(f"The request is larger than the limit of {limit:,} bytes.", "too_large")

@@ -12,7 +12,8 @@ from msgspec import Struct
 
 from assayd.arrays import Matrix, Vector
 from assayd.calibration import Calibration
-from assayd.calibration.domain import Gauge
+from assayd.calibration.definition import Member
+from assayd.calibration.domain import Domain, Gauge
 from assayd.calibration.steps import Chain
 from assayd.errors import AssaydError
 from assayd.service.stream import Stream
@@ -20,6 +21,7 @@ from assayd.service.stream import Stream
 if TYPE_CHECKING:
     from assayd.service.daemon import Daemon
 
+_Envelope = tuple[list[float], list[float]]
 _RESIDUAL_ROWS = 300  # of a large library, so many show the usual residual well enough
 
 
@@ -42,31 +44,39 @@ class Explanation(Struct, frozen=True):
     residual: Curve | None = None
 
 
-class _Usual:
-    """What a calibration's training rows look like, as measured and as one member's domain leaves them."""
+class _Judge:
+    """One member's domain, with the residuals that it leaves of the training rows."""
 
-    def __init__(self, calibration: Calibration, target: str | None) -> None:
-        judges = [(each, each.domain) for each in calibration.definition.members if each.domain is not None]
-        member, domain = next((judge for judge in judges if target in judge[0].targets), judges[0])
-        self.chain, self._gauge = Chain(member.steps, calibration.axis), Gauge(domain)
+    def __init__(self, member: Member, domain: Domain, calibration: Calibration) -> None:
+        steps = member.steps if member.domain_steps is None else member.domain_steps
+        self.targets, self._limit = member.targets, domain.limits[1]
+        self._chain, self._gauge = Chain(steps, calibration.axis), Gauge(domain)
         spectra = calibration.rows.spectra
-        self.envelope = _extremes(spectra[:, calibration.used])
-        self.residual_envelope = _extremes(self.residuals(spectra[:: len(spectra) // _RESIDUAL_ROWS + 1]))
+        self._envelope = _extremes(self._residuals(spectra[:: len(spectra) // _RESIDUAL_ROWS + 1]))
 
-    def residuals(self, spectra: Matrix) -> Matrix:
+    def _residuals(self, spectra: Matrix) -> Matrix:
         with np.errstate(all="ignore"):
-            return self._gauge.residuals(self.chain(spectra))
+            return self._gauge.residuals(self._chain(spectra))
+
+    def residual(self, aligned: Vector) -> tuple[float, Curve]:
+        """A spectrum's Q as a fraction of its limit, and its residual."""
+        left = self._residuals(aligned[None])[0]
+        return left @ left / self._limit, Curve(self._chain.axis.tolist(), left.tolist(), *self._envelope)
 
 
-def _extremes(rows: Matrix) -> tuple[list[float], list[float]]:
+def _extremes(rows: Matrix) -> _Envelope:
     return np.fmin.reduce(rows).tolist(), np.fmax.reduce(rows).tolist()
 
 
-_usual = lru_cache(maxsize=4)(_Usual)
+@lru_cache(maxsize=4)
+def _usual(calibration: Calibration) -> tuple[_Envelope, list[_Judge]]:
+    members = calibration.definition.members
+    judges = [_Judge(member, member.domain, calibration) for member in members if member.domain is not None]
+    return _extremes(calibration.rows.spectra[:, calibration.used]), judges
 
 
 def explain(daemon: Daemon, stream: Stream, sequence: int, target: str | None) -> Explanation:
-    """One stored result, seen through the calibration that made it and the domain that judged `target`."""
+    """One stored result, seen through its calibration, and the domain of `target` that it fits least."""
     page = daemon.archive.after(stream.name, sequence - 1, 1)
     if not page or page[0].sequence != sequence:
         raise AssaydError(f'Stream "{stream.name}" has no result {sequence} in the journal.', "not_found")
@@ -90,10 +100,8 @@ def explain(daemon: Daemon, stream: Stream, sequence: int, target: str | None) -
 def _compared(
     body: msgspec.Raw, calibration: Calibration, aligned: Vector, target: str | None, sound: bool
 ) -> Explanation:
-    usual, used = _usual(calibration, target), calibration.used
-    spectrum = Curve(calibration.axis[used].tolist(), aligned[used].tolist(), *usual.envelope)
-    residual = None
-    if sound:
-        left = usual.residuals(aligned[None])[0]
-        residual = Curve(usual.chain.axis.tolist(), left.tolist(), *usual.residual_envelope)
+    (envelope, judges), used = _usual(calibration), calibration.used
+    spectrum = Curve(calibration.axis[used].tolist(), aligned[used].tolist(), *envelope)
+    own = [judge for judge in judges if target in judge.targets] or judges
+    residual = max((judge.residual(aligned) for judge in own), key=lambda pair: pair[0])[1] if sound else None
     return Explanation(body, calibration.axis_unit, calibration.kind, spectrum, residual)

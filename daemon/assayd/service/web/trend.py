@@ -1,5 +1,7 @@
 """A target's values over any span, as each bucket's extremes, so that no peak is lost."""
 
+from typing import get_args
+
 import msgspec
 from msgspec import Struct
 
@@ -9,7 +11,7 @@ from assayd.service.journal.writer import QUALITY_CODES
 from assayd.service.stream import Stream
 
 MAX_BUCKETS = 5000
-_QUALITIES = {code: quality for quality, code in QUALITY_CODES.items()}
+_QUALITIES: dict[int, Quality] = {QUALITY_CODES[quality]: quality for quality in get_args(Quality)}
 _AT_ONCE = 100  # buckets a statement: few statements, and none long enough to make the journal's log grow
 _SERIES = "FROM points WHERE stream = ?1 AND target = ?2"
 _BUCKET = f"{_SERIES} AND at >= edge.value AND at < min(edge.value + ?3, ?4)"

@@ -18,11 +18,15 @@ from assayd.service.health import CODES
 from assayd.service.messages import PublishedValue, Status
 from assayd.service.outputs.mqtt import Settings
 from assayd.service.outputs.mqtt.link import Broker, Link, wait
+from assayd.service.outputs.network import YIELD_SECONDS
 from assayd.service.worker import Worker
 
 STATUS_SECONDS = 5.0
 STATUS_EXPIRY_SECONDS = 20  # for a broker that was down itself when the daemon ended, and so sent no will
-_GATHER_SECONDS = 0.01  # lets the stream finish, and makes one batch of results that follow each other
+_PACE_SECONDS = 0.05  # a fast stream's results go in batches, so that they are seldom in its way
+_BACKLOG = 5  # with more unsent results than this, only the broker sets the pace
+CATCH_UP_RATE = 1000  # a second, beside new results; a broker drops what its subscribers cannot keep up with
+_BURST = 500
 _ANSWER_SECONDS = 30.0
 _FLUSH_SECONDS = 2.0
 _OFFLINE = Reason("offline", "The daemon's connection to the broker has ended.")
@@ -32,7 +36,7 @@ class Publisher:
     """One thread drives all the connections. When any fails, all begin anew from the cursor."""
 
     def __init__(self, settings: Settings, daemon: Daemon, label: str) -> None:
-        self._settings, self._streams = settings, daemon.streams
+        self._settings, self._streams, self._journal = settings, daemon.streams, daemon.journal
         self._broker = Broker(settings, f"{label} {daemon.config.state}")
         self._cursor = daemon.cursor(label)
         self._links: dict[str, Link] = {}
@@ -40,6 +44,7 @@ class Publisher:
         self._in_flight: deque[tuple[Link, int, int]] = deque()  # with the message's number and position
         self._reported: dict[str, tuple[object, float]] = {}
         self._progressed_at = 0.0
+        self._allowance, self._earned = 0.0, 0.0
         self._news = threading.Event()
         self._worker = Worker(f"output {label}", self._step, daemon.conditions, "maintenance_required")
         daemon.on_results.append(self._wake)
@@ -73,13 +78,15 @@ class Publisher:
         try:
             if not self._links:
                 self._connect()
-            elif self._in_flight:
-                wait(self._links.values(), 0.05)
-            else:
+            elif not self._in_flight and self._sent == self._journal.position:
                 self._news.wait(1.0)
-                time.sleep(_GATHER_SECONDS)
+                time.sleep(YIELD_SECONDS)
             self._news.clear()
             self._exchange()
+            if self._journal.position - self._sent > _BACKLOG and self._allowance > _BACKLOG:
+                wait(self._links.values(), _PACE_SECONDS)
+            else:
+                self._worker.stopping.wait(_PACE_SECONDS)
         except BaseException:
             self._drop()
             self._worker.stopping.wait(1.0)
@@ -120,10 +127,14 @@ class Publisher:
             raise self._broker.fault("does not acknowledge messages")
 
     def _send(self, room: int) -> None:
-        """Send up to `room` results, and the statuses that are due; no backlog holds those up."""
+        """Send the statuses that are due, which no backlog holds up, and up to `room` results."""
         now = time.monotonic()
         if not self._in_flight:
             self._progressed_at = now
+        self._send_statuses(now)
+        self._send_results(now, room)
+
+    def _send_statuses(self, now: float) -> None:
         for name, link in self._links.items():
             status = self._streams[name].status()
             codes = [reason.code for reason in status.reasons]
@@ -134,6 +145,11 @@ class Publisher:
                 topic, body = self._settings.topic(name, "status"), msgspec.json.encode(status)
                 self._in_flight.append((link, link.publish(topic, body, retain=True, expiry=expiry), 0))
                 self._reported[name] = (gist, now)
+
+    def _send_results(self, now: float, room: int) -> None:
+        earned = self._journal.position + CATCH_UP_RATE * now
+        self._allowance, self._earned = min(self._allowance + earned - self._earned, _BURST), earned
+        room = min(room, int(self._allowance))
         for stored in self._cursor.read(self._sent, room) if room > 0 else ():
             # A stream that has left the config may still have results waiting.
             link = self._links.get(stored.stream) or next(iter(self._links.values()))
@@ -141,7 +157,7 @@ class Publisher:
                 break
             number = link.publish(self._settings.topic(stored.stream, "result"), stored.body)
             self._in_flight.append((link, number, stored.position))
-            self._sent = stored.position
+            self._sent, self._allowance = stored.position, self._allowance - 1
 
 
 def _offline(status: Status) -> Status:

@@ -62,7 +62,7 @@ class Settings(LoginSettings, frozen=True, tag="opcua"):
         access.Doorkeeper(self)
         if self.cert_file and self.key_file:
             access.read_identity(self.cert_file, self.key_file)
-        logins = filter(None, [self.admits_anonymous and "anonymous", self.username and f'"{self.username}"'])
+        logins = ["anonymous"] * self.admits_anonymous + [f'"{self.username}"'] * bool(self.username)
         security = "encrypted or not" if self.admits_unencrypted else "encrypted"
         return [f"{self.url}, {security}, login {' or '.join(logins)}", *nodes.describe(targets)]
 

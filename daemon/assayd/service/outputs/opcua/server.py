@@ -15,12 +15,15 @@ from asyncua.server.monitored_item_service import MonitoredItemService
 from assayd.service.daemon import Daemon
 from assayd.service.loop import Bell, LoopThread
 from assayd.service.messages import Status
+from assayd.service.outputs.network import YIELD_SECONDS
 from assayd.service.outputs.opcua import PORT_SETTING, Settings, access
 from assayd.service.outputs.opcua.nodes import NAMESPACE, StreamNodes
 from assayd.service.ports import listening_socket
 
 MAX_MESSAGE_BYTES = 4 * 2**20
-_GATHER_SECONDS = 0.02  # a subscriber gets the newest value at most this often
+_PACE_SECONDS = (
+    0.1  # subscribers get the newest value at most this often, which leaves a fast stream in peace
+)
 _ENCRYPTED = [
     ua.SecurityPolicyType.Basic256Sha256_SignAndEncrypt,
     ua.SecurityPolicyType.Aes128Sha256RsaOaep_SignAndEncrypt,
@@ -122,7 +125,7 @@ class Server:
         heard, conditions = 0, self._daemon.conditions
         while True:
             await self._bell.wait(heard)
-            await asyncio.sleep(_GATHER_SECONDS)
+            await asyncio.sleep(YIELD_SECONDS)
             heard = self._bell.rings
             try:
                 await self._refresh()
@@ -133,3 +136,4 @@ class Server:
                 conditions.set(self._key, "maintenance_required", "internal", message)
                 await self._server.stop()
                 return
+            await asyncio.sleep(_PACE_SECONDS)

@@ -13,13 +13,20 @@ function receiptLines(receipt) {
   ];
 }
 
-/** The form as a row of a lab table. The numbers go as they were typed, for the daemon to judge. */
+/** A typed number for the daemon to judge. Only here is it known whether the typist's comma marks decimals. */
+function typedNumber({ value }) {
+  if (/^[^.,]*,[^.,]*$/.test(value) && (0.5).toLocaleString().includes(",")) return value.replace(",", ".");
+  if (/^\s*[-+]?[1-9]\d{0,2},\d{3}\s*$/.test(value)) throw new Error(`${value} may be read in two ways. Use a decimal point, and no commas.`);
+  return value;
+}
+
+/** The form as a row of a lab table. */
 function typedRow() {
   const [id, at] = [byId("lab-id").value.trim(), byId("lab-time").value];
   const filled = [...byId("lab-values").querySelectorAll("input")].filter((input) => input.value.trim());
   if (!id && !at) throw new Error("Enter the sample's id, or the time of sampling.");
   if (!filled.length) throw new Error("Enter at least one value.");
-  const values = Object.fromEntries(filled.map((input) => [input.dataset.target, input.value]));
+  const values = Object.fromEntries(filled.map((input) => [input.dataset.target, typedNumber(input)]));
   return { ...values, ...(id && { id }), ...(at && { sampled_at: new Date(at).toISOString() }) };
 }
 
