@@ -34,7 +34,8 @@ COMMANDS = {
 }
 
 
-def _parser(chosen: str | None) -> argparse.ArgumentParser:
+def parser_for(chosen: str | None) -> argparse.ArgumentParser:
+    """The parser, with the arguments of one command."""
     parser = argparse.ArgumentParser(prog="assayd", description="A prediction daemon for spectrometers.")
     parser.add_argument("--version", action="store_true", help="print the version")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
@@ -55,7 +56,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ[variable] = "1"
     try:
-        parser = _parser(words[0] if words else None)
+        parser = parser_for(words[0] if words else None)
         arguments = parser.parse_args(words)
         if arguments.version:
             print("assayd", import_module("importlib.metadata").version("assayd"))

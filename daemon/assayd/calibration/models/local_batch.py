@@ -9,7 +9,7 @@ from assayd.calibration.models.local_fit import NOISE
 def fit_together(
     scores: Matrix, target: Vector, weights: Matrix, queries: Matrix, count: int
 ) -> tuple[Vector, Matrix]:
-    """`SureRoute`'s fit for each row of `weights` and `queries`: the means, and terms (queries, components)."""
+    """A fit for each row of `weights` and `queries`: the means, and the terms (queries, components)."""
     means, centres = weights @ target, weights @ scores
     residuals = target - means[:, None]
     weighted = weights * residuals
