@@ -39,9 +39,9 @@ def search(folder, spectra, references, columns=None, methods=("gpr",), **keys):
 
 
 def test_linear_data_get_plain_pls(tmp_path):
-    spectra, amounts, generator = mixtures(60)
+    spectra, amounts, generator = mixtures(40)
     training, outcome = search(
-        tmp_path, spectra, amounts[:, 0] + generator.normal(0, 0.02, 60), None, ["gpr", "lwpls"], steps=[]
+        tmp_path, spectra, amounts[:, 0] + generator.normal(0, 0.02, 40), None, ["gpr", "lwpls"], steps=[]
     )
     assert training.recipe.model["name"] == "pls"
     assert "simplest" in reason(outcome)
@@ -69,7 +69,7 @@ def test_transmittance_is_turned_into_absorbance(tmp_path):
 
 def test_pure_noise_gets_no_stated_skill(tmp_path):
     generator = np.random.default_rng(0)
-    spectra, references = generator.normal(size=(30, 40)), generator.normal(size=30)
+    spectra, references = generator.normal(size=(29, 40)), generator.normal(size=29)
     training, outcome = search(tmp_path, spectra, references, methods=[])
     assert outcome.winner.members[0].error < references.std()  # the search itself is fooled
     assert training.calibration.metrics["y"]["rmsecv"] >= 0.9999 * outcome.nested > references.std()

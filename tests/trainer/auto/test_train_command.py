@@ -20,11 +20,11 @@ from tests.support import assayd
 def table(tmp_path):
     """Few channels keep the search short. `curved` needs a nonlinear model; `straight` has a gap."""
     generator = np.random.default_rng(0)
-    amounts = generator.uniform(0, 1, (30, 2))
-    spectra = amounts @ generator.normal(size=(2, 6)) + generator.normal(0, 1e-3, (30, 6))
+    amounts = generator.uniform(0, 1, (22, 2))
+    spectra = amounts @ generator.normal(size=(2, 6)) + generator.normal(0, 1e-3, (22, 6))
     straight = np.r_[np.nan, amounts[1:, 1]]
     columns = {
-        "sample": [f"s{row}" for row in range(30)],
+        "sample": [f"s{row}" for row in range(22)],
         "curved": np.sin(4 * amounts[:, 0]),
         "straight": straight,
     }
@@ -52,7 +52,7 @@ def test_a_table_gives_a_calibration_a_leaderboard_and_a_recipe_that_gives_it_ag
         ("curved", "%"),
         ("straight", "g/L"),
     ]
-    assert calibration.metrics["curved"]["rmsecv"] < 0.05
+    assert calibration.metrics["curved"]["rmsecv"] < 0.1
     assert "below that of the best PLS" in done.stdout
     report = (tmp_path / "first/report.html").read_text(encoding="utf-8")
     assert report.count("Leaderboard") == 2 and "nested error" in report

@@ -23,6 +23,7 @@ from assayd_trainer.dataset import Dataset
 MANY_ROWS = 1200  # from here on, one search on part of the rows leaves enough others to judge it
 
 _MOST_SEARCHED, _MOST_COMPARED = 1500, 1000
+_REPEATED = range(30, 101)  # with so few rows, one division's luck hides which proposal is better
 _INNER_FOLDS, _MOST_HELD_OUT = 5, 600
 
 
@@ -65,6 +66,8 @@ def _outer_folds(groups: Indices, seed: int) -> Folds:
         if min(len(np.unique(labels[own])) for own in (reach <= searched, compared)) >= 15:
             return [(np.flatnonzero(reach <= searched), np.flatnonzero(compared))]
     folds = make_folds(groups, 10 if rows <= 200 else 5, seed, _MOST_HELD_OUT)
+    if rows in _REPEATED:
+        folds += make_folds(groups, 10, seed + 2)
     return [(_sample(fitted, seed), held) for fitted, held in folds]
 
 
@@ -86,10 +89,10 @@ def _affordable(
 
 def _nested_error(errors: Matrix, groups: Indices, fold_of: Indices, chosen: int) -> float:
     """The chosen proposal's error or, if greater, that of choosing for each fold from the others alone."""
-    fair = [
-        errors[simplest(errors[:, fold_of != fold], groups[fold_of != fold]), fold_of == fold]
-        for fold in np.unique(fold_of)
-    ]
+    fair = []
+    for fold in np.unique(fold_of):
+        others = ~np.isin(groups, groups[fold_of == fold])
+        fair.append(errors[simplest(errors[:, others], groups[others]), fold_of == fold])
     return max(math.sqrt(np.mean(own**2)) for own in (errors[chosen], np.concatenate(fair)))
 
 
