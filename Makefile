@@ -17,7 +17,7 @@ lint: .venv/.has-lint
 	$(BIN)/lint-imports
 
 benchmark: .venv/.has-test
-	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks.doors
 
 $(BIN)/python:
 	$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11) and 'assayd needs Python 3.11 or newer')"

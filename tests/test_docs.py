@@ -45,12 +45,8 @@ def test_commands_parse(page):
             words = shlex.split(re.split(r" [|>&]", line)[0], comments=True)
             if words[:1] == ["assayd"]:
                 assert "handler" in cli.parser_for(words[1]).parse_args(words[1:]), line
-            if words[:3] == ["python", "-m", "benchmarks"] or "benchmarks." in line:
-                assert (
-                    (ROOT / words[2].replace(".", "/"))
-                    .with_suffix("" if words[2] == "benchmarks" else ".py")
-                    .exists()
-                )
+    for name in re.findall(r"-m benchmarks\.(\w+)", page.read_text("utf-8")):
+        assert name == "NAME" or (ROOT / "benchmarks" / f"{name}.py").exists()
 
 
 @each_page
