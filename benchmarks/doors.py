@@ -182,9 +182,8 @@ def transfers(sets, wanted):
 def main():
     parts = {part.__name__: part for part in (models, readers, selections, transfers)}
     words = [word for word in sys.argv[1:] if word not in parts]
-    print(
-        f"Milliseconds, unless stated. `assayd --help` takes {milliseconds(lambda _: assayd('--help'), 5):.0f}.\n"
-    )
+    usage = milliseconds(lambda _: assayd("--help"), 5)
+    print(f"Milliseconds, unless stated. `assayd --help` takes {usage:.0f}.\n")
     with tempfile.TemporaryDirectory() as scratch:
         sets = {size: Set(Path(scratch), *shape) for size, shape in SIZES.items()}
         for name in [name for name in parts if name in sys.argv] or parts:
