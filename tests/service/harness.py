@@ -4,7 +4,6 @@ import http.client
 import json
 import os
 import secrets
-import signal
 import socket
 import subprocess
 import sys
@@ -18,6 +17,18 @@ import zmq
 
 PATIENCE = 60.0
 WINDOWS = sys.platform == "win32"
+# Ctrl+C needs a shared console, which tests lack. On Windows the daemon raises it itself once a file appears.
+_STOPPED_BY_FILE = """
+import os, runpy, signal, sys, threading, time
+def watch():
+    while not os.path.exists(sys.argv[-1] + ".stop"):
+        time.sleep(0.1)
+    os.remove(sys.argv[-1] + ".stop")
+    signal.raise_signal(signal.SIGINT)
+threading.Thread(target=watch, daemon=True).start()
+runpy.run_module("assayd", run_name="__main__")
+"""
+_ENTRY = ["-c", _STOPPED_BY_FILE] if WINDOWS else ["-m", "assayd"]
 
 
 def wait_for(condition, what="the condition", seconds=PATIENCE):
@@ -115,12 +126,11 @@ class Daemon:
         self.address.unlink(missing_ok=True)
         with (self.folder / "daemon.log").open("ab") as log:
             self.process = subprocess.Popen(
-                [*prefix, sys.executable, "-m", "assayd", "run", str(self.config)],
+                [*prefix, sys.executable, *_ENTRY, "run", str(self.config)],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
                 env=os.environ | dict(env),
-                creationflags=subprocess.CREATE_NEW_PROCESS_GROUP if WINDOWS else 0,
             )
 
     def start(self, **options):
@@ -131,7 +141,7 @@ class Daemon:
 
     def stop(self):
         """Ask for a stop, and require a clean one."""
-        self.process.send_signal(signal.CTRL_BREAK_EVENT if WINDOWS else signal.SIGTERM)
+        self.config.with_suffix(".toml.stop").touch() if WINDOWS else self.process.terminate()
         assert self.process.wait(PATIENCE) == 0, self.log
         assert "Traceback" not in self.log, self.log
 
