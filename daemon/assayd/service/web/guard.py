@@ -26,10 +26,10 @@ _STATUS_BY_CODE = {
     "too_large": 413,
     **dict.fromkeys(("busy", "journal", "journal_damaged", "storage_full", "calibration_damaged"), 503),
 }
-_EMPTY_STYLE = "sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU="  # plotly.js adds its rules to one
 _HEADERS = {
     "Cache-Control": "no-store",
-    "Content-Security-Policy": f"default-src 'self'; style-src 'self' '{_EMPTY_STYLE}'; img-src data:; "
+    # plotly.js brings its own styles.
+    "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src data:; "
     "base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",

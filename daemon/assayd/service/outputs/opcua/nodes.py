@@ -33,9 +33,9 @@ _TARGET = {
 }
 _ALARMS: dict[object, int] = {"low": 1, "high": 2}
 _BAD_BY_REASON = {
-    "stopped": ua.StatusCodes.BadOutOfService,
-    "no_spectrum_yet": ua.StatusCodes.BadWaitingForInitialData,
-    "timeout": ua.StatusCodes.BadNoCommunication,
+    "stopped": "BadOutOfService",
+    "no_spectrum_yet": "BadWaitingForInitialData",
+    "timeout": "BadNoCommunication",
 }
 # UNECE Recommendation 20, whose codes OPC UA packs into a number.
 _UNIT_CODES = {"%": "P1", "g/L": "GL", "mg/L": "M1", "g/kg": "GK", "mg/kg": "NA", "ppm": "59", "°C": "CEL"}
@@ -90,8 +90,8 @@ class StreamNodes:
                 "alarm": _ALARMS.get(live.alarm, 0),
             }
             for key, (kind, _) in _TARGET.items():
-                code = _status_code(status, live if numbers[key] is not None else _NO_VALUE)
-                at = None if ua.StatusCode(code).is_bad() else measured
+                code = ua.StatusCode(_status_name(status, _NO_VALUE if numbers[key] is None else live))
+                at = None if code.is_bad() else measured
                 await self._write(f"{key}/{name}", kind, numbers[key], code, at)
         facts = {
             "quality": status.quality,
@@ -104,14 +104,16 @@ class StreamNodes:
         }
         for key, (kind, _) in _STREAM.items():
             at = measured if key in ("sample", "counter") else None
-            await self._write(key, kind, facts[key], ua.StatusCodes.Good, at)
+            await self._write(key, kind, facts[key], ua.StatusCode(), at)
 
-    async def _write(self, path: str, kind: _Type, value: object, code: int, at: datetime | None) -> None:
+    async def _write(
+        self, path: str, kind: ua.VariantType, value: object, code: ua.StatusCode, at: datetime | None
+    ) -> None:
         if self._written.get(path) != (value, code, at):
             self._written[path], now = (value, code, at), datetime.now(UTC)
             data = ua.DataValue(
                 ua.Variant() if value is None else ua.Variant(value, kind),
-                ua.StatusCode(code),
+                code,
                 SourceTimestamp=at or now,
                 ServerTimestamp=now,
             )
@@ -147,7 +149,7 @@ class StreamNodes:
         parent: Node,
         path: str,
         name: str,
-        kind: _Type,
+        kind: ua.VariantType,
         note: str,
         definition: int = ua.ObjectIds.BaseDataVariableType,
     ) -> Node:
@@ -171,7 +173,7 @@ class StreamNodes:
             TypeDefinition=ua.NodeId(definition),
         )
         (await parent.session.add_nodes([item]))[0].StatusCode.check()
-        await self._write(path, kind, None, ua.StatusCodes.BadWaitingForInitialData, None)
+        await self._write(path, kind, None, ua.StatusCode("BadWaitingForInitialData"), None)
         return self._server.get_node(id)
 
 
@@ -179,12 +181,10 @@ def _id(text: str) -> ua.NodeId:
     return ua.NodeId(text, _INDEX)
 
 
-def _status_code(status: Status, live: PublishedValue) -> int:
+def _status_name(status: Status, live: PublishedValue) -> str:
     if live.quality == "good":
-        return ua.StatusCodes.Good
+        return "Good"
     if live.quality == "uncertain":
-        return ua.StatusCodes.Uncertain if status.maintenance else ua.StatusCodes.UncertainSensorNotAccurate
+        return "Uncertain" if status.maintenance else "UncertainSensorNotAccurate"
     codes = {reason.code for reason in status.reasons}
-    return next(
-        (bad for code, bad in _BAD_BY_REASON.items() if code in codes), ua.StatusCodes.BadDeviceFailure
-    )
+    return next((name for code, name in _BAD_BY_REASON.items() if code in codes), "BadDeviceFailure")

@@ -38,10 +38,10 @@ def _passes_deadband(service: MonitoredItemService, values: Any, deadband: ua.Da
     old, new = values.get_old_datavalue(), values.get_current_datavalue()
     if old is None or old.StatusCode != new.StatusCode or new.StatusCode.is_bad():
         return True
-    return _moved_past_deadband(service, values, deadband)
+    return bool(_moved_past_deadband(service, values, deadband))
 
 
-MonitoredItemService._is_deadband_exceeded = _passes_deadband  # type: ignore[method-assign, assignment]
+MonitoredItemService._is_deadband_exceeded = _passes_deadband
 
 
 class Server:

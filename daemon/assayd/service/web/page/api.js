@@ -26,7 +26,9 @@ function askForToken() {
   dialog.showModal();
   return new Promise((resolve, reject) => {
     dialog.onclose = () =>
-      dialog.returnValue === "send" ? resolve(keepToken(byId("token").value)) : reject(new Error("Nothing was sent."));
+      dialog.returnValue === "send"
+        ? resolve(keepToken(byId("token").value))
+        : reject(new Error("Nothing was sent."));
   });
 }
 
@@ -62,7 +64,10 @@ export function feed(load, draw) {
     if (busy || (same && (shown.version === version || performance.now() < restUntil))) return;
     busy = true;
     const began = performance.now();
-    const [data, error] = await load(view).then((data) => [data], (error) => [null, error]);
+    const [data, error] = await load(view).then(
+      (data) => [data],
+      (error) => [null, error],
+    );
     try {
       if (wanted.subject === subject) {
         shown = { subject, version: error && !error.code ? NaN : version };

@@ -13,7 +13,13 @@ export function loadLibrary() {
       library = null;
       reject(new Error("The chart library could not be loaded."));
     };
-    document.head.append(Object.assign(document.createElement("script"), { src: "page/plotly.min.js", onload: resolve, onerror }));
+    document.head.append(
+      Object.assign(document.createElement("script"), {
+        src: "page/plotly.min.js",
+        onload: resolve,
+        onerror,
+      }),
+    );
   }));
 }
 
@@ -26,7 +32,13 @@ export function around(...numbers) {
   return [low - margin, high + margin];
 }
 
-export const line = (x, y, width = 1.6) => ({ x, y, mode: "lines", hoverinfo: "none", line: { color: colour("line"), width } });
+export const line = (x, y, width = 1.6) => ({
+  x,
+  y,
+  mode: "lines",
+  hoverinfo: "none",
+  line: { color: colour("line"), width },
+});
 
 /** The area between two curves, as one polygon for each stretch without a gap. */
 export function band(x, low, high) {
@@ -63,7 +75,13 @@ export const level = (y, text = "", kind = "bad") => ({
   y0: y,
   y1: y,
   line: { color: colour(kind), width: 1.2, dash: kind === "bad" ? "6px,4px" : "dot" },
-  label: { text, textposition: "start", xanchor: "left", yanchor: "bottom", font: { color: colour(kind), size: 12 } },
+  label: {
+    text,
+    textposition: "start",
+    xanchor: "left",
+    yanchor: "bottom",
+    font: { color: colour(kind), size: 12 },
+  },
 });
 
 /**
@@ -77,7 +95,12 @@ export function chart(box, { onPoint, onZoom } = {}) {
   async function render() {
     if (!latest || !box.clientWidth || dragging) return;
     const { traces, x, y, shapes } = latest;
-    const axis = { gridcolor: colour("grid"), zerolinecolor: colour("rule"), exponentformat: "e", fixedrange: true };
+    const axis = {
+      gridcolor: colour("grid"),
+      zerolinecolor: colour("rule"),
+      exponentformat: "e",
+      fixedrange: true,
+    };
     const layout = {
       width: box.clientWidth,
       height: box.clientHeight,
@@ -92,11 +115,19 @@ export function chart(box, { onPoint, onZoom } = {}) {
       yaxis: { ...axis, ...y },
       shapes,
     };
-    await Plotly.react(plot, traces, layout, { displayModeBar: false, doubleClick: false, showTips: false, showAxisDragHandles: false });
+    await Plotly.react(plot, traces, layout, {
+      displayModeBar: false,
+      doubleClick: false,
+      showTips: false,
+      showAxisDragHandles: false,
+    });
     if (listening) return;
     listening = true;
     plot.on("plotly_hover", ({ points }) => onPoint(points[0].pointIndex));
-    plot.on("plotly_relayout", (change) => change["xaxis.range[0]"] && onZoom(change["xaxis.range[0]"], change["xaxis.range[1]"]));
+    plot.on(
+      "plotly_relayout",
+      (change) => change["xaxis.range[0]"] && onZoom(change["xaxis.range[0]"], change["xaxis.range[1]"]),
+    );
   }
 
   // Drawing anew would end a drag that is under way.
@@ -105,7 +136,10 @@ export function chart(box, { onPoint, onZoom } = {}) {
   new ResizeObserver(render).observe(box);
   return {
     async draw(traces, settings) {
-      const loaded = await loadLibrary().then(() => true, (error) => this.empty(error.message));
+      const loaded = await loadLibrary().then(
+        () => true,
+        (error) => this.empty(error.message),
+      );
       if (!loaded) return;
       delete box.dataset.empty;
       latest = { traces, ...settings };

@@ -13,14 +13,21 @@ function standing(status) {
   const name = element("b", `${status.stream}: `);
   const alarms = Object.entries(status.values).filter(([, live]) => live.alarm);
   return [
-    alarms.map(([target, live]) => finding("bad", name.cloneNode(true), `${target} is ${live.alarm}, at ${measured(live)} ${live.unit}`)),
-    status.reasons.length > 0 && finding(status.health, brief(name, status.reasons.map((reason) => reason.message).join(" "))),
+    alarms.map(([target, live]) =>
+      finding("bad", name.cloneNode(true), `${target} is ${live.alarm}, at ${measured(live)} ${live.unit}`),
+    ),
+    status.reasons.length > 0 &&
+      finding(status.health, brief(name, status.reasons.map((reason) => reason.message).join(" "))),
   ];
 }
 
 function row(event) {
   const source = event.stream && element("span.faint", `${event.stream} `);
-  return element("tr", element("td.time", time(event.at)), element("td", brief(source, element(event.kind === "alarm" ? "b" : "span", event.message))));
+  return element(
+    "tr",
+    element("td.time", time(event.at)),
+    element("td", brief(source, element(event.kind === "alarm" ? "b" : "span", event.message))),
+  );
 }
 
 /** Gives the function that refreshes the panel. */

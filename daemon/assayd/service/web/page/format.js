@@ -33,7 +33,9 @@ export const timeOfDay = (at) => clockTime.format(at);
 /** A time, with its day unless that is today. */
 export function time(at) {
   const date = new Date(at);
-  return date.toDateString() === new Date().toDateString() ? timeOfDay(date) : `${day(date)} ${timeOfDay(date)}`;
+  return date.toDateString() === new Date().toDateString()
+    ? timeOfDay(date)
+    : `${day(date)} ${timeOfDay(date)}`;
 }
 
 export const withUnit = (name, unit) => (unit ? `${name} (${unit})` : name);

@@ -7,7 +7,8 @@ import { withUnit } from "./format.js";
 function receiptLines(receipt) {
   const counts = ["added", "corrected", "withdrawn", "unchanged"].filter((key) => receipt[key]);
   return [
-    counts.length > 0 && finding("good", `Values: ${counts.map((key) => `${receipt[key]} ${key}`).join(", ")}.`),
+    counts.length > 0 &&
+      finding("good", `Values: ${counts.map((key) => `${receipt[key]} ${key}`).join(", ")}.`),
     receipt.problems.map((problem) => finding("bad", problem)),
     receipt.notes.map((note) => finding("note", note)),
   ];
@@ -16,7 +17,8 @@ function receiptLines(receipt) {
 /** A typed number for the daemon to judge. Only here is it known whether the typist's comma marks decimals. */
 function typedNumber({ value }) {
   if (/^[^.,]*,[^.,]*$/.test(value) && (0.5).toLocaleString().includes(",")) return value.replace(",", ".");
-  if (/^\s*[-+]?[1-9]\d{0,2},\d{3}\s*$/.test(value)) throw new Error(`${value} may be read in two ways. Use a decimal point, and no commas.`);
+  if (/^\s*[-+]?[1-9]\d{0,2},\d{3}\s*$/.test(value))
+    throw new Error(`${value} may be read in two ways. Use a decimal point, and no commas.`);
   return value;
 }
 
@@ -47,14 +49,16 @@ export function labForm() {
     event.preventDefault();
     attempt(async () => {
       const receipt = await post("lab", { stream, who: who() }, typedRow());
-      if (!receipt.problems.length) form.querySelectorAll("input:not(#lab-who)").forEach((input) => (input.value = ""));
+      if (!receipt.problems.length)
+        form.querySelectorAll("input:not(#lab-who)").forEach((input) => (input.value = ""));
       return receiptLines(receipt);
     });
   };
   byId("lab-choose").onclick = () => byId("lab-file").click();
   byId("lab-file").onchange = ({ target }) => {
     const [file] = target.files;
-    if (file) attempt(async () => receiptLines(await post("lab", { stream, who: who(), name: file.name }, file)));
+    if (file)
+      attempt(async () => receiptLines(await post("lab", { stream, who: who(), name: file.name }, file)));
     target.value = "";
   };
   onChoice(byId("update"), "activate", ({ activate }) => {
@@ -67,12 +71,17 @@ export function labForm() {
   });
 
   return ({ status }) => {
-    const fields = Object.entries(status.values).map(([target, { unit }]) => [target, withUnit(target, unit)]);
+    const fields = Object.entries(status.values).map(([target, { unit }]) => [
+      target,
+      withUnit(target, unit),
+    ]);
     if (layout === (layout = JSON.stringify([status.stream, fields]))) return;
     stream = status.stream;
     const input = (target) => element("input", { "data-target": target, inputmode: "decimal" });
     // Made anew, so that a number typed for one stream is never sent for another.
-    byId("lab-values").replaceChildren(...fields.map(([target, label]) => element("label", label, input(target))));
+    byId("lab-values").replaceChildren(
+      ...fields.map(([target, label]) => element("label", label, input(target))),
+    );
     show(byId("receipt"));
   };
 }

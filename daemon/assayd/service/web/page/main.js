@@ -31,16 +31,31 @@ function choose(changes) {
 
 /** A stream of which nothing is known any more. */
 function unknown(status) {
-  const values = Object.entries(status.values).map(([target, { unit }]) => [target, { value: null, unit, quality: "bad" }]);
+  const values = Object.entries(status.values).map(([target, { unit }]) => [
+    target,
+    { value: null, unit, quality: "bad" },
+  ]);
   const reasons = [{ message: "No contact with the daemon." }];
-  return { ...status, health: "failure", quality: "bad", reasons, values: Object.fromEntries(values), age: null, result: null };
+  return {
+    ...status,
+    health: "failure",
+    quality: "bad",
+    reasons,
+    values: Object.fromEntries(values),
+    age: null,
+    result: null,
+  };
 }
 
 function drawContact(lost) {
   document.body.classList.toggle("lost", lost);
   byId("lost").hidden = !lost;
   const remedy = fault?.code === "token" ? "Reload the page to sign in again." : "Trying again…";
-  show(byId("lost"), lost && `No contact with the daemon${heardAt ? ` since ${time(heardAt)}` : ""}. Nothing here is live. ${remedy}`);
+  show(
+    byId("lost"),
+    lost &&
+      `No contact with the daemon${heardAt ? ` since ${time(heardAt)}` : ""}. Nothing here is live. ${remedy}`,
+  );
   show(byId("connection"), lost ? mark("failure") : heardAt && `Live · ${time(heardAt)}`);
   const worst = SEVERITY.find((health) => streams.some((status) => status.health === health));
   document.title = [lost ? "No contact" : worst?.replaceAll("_", " "), "assayd"].filter(Boolean).join(" · ");
@@ -56,7 +71,10 @@ function draw() {
   const lost = Boolean(fault) || (heardAt != null && Date.now() - heardAt > (PATIENCE_SECONDS + 1) * 1000);
   drawContact(lost);
   const atLine = wanted.view === "at-line";
-  for (const [id, shown] of [["overview", !atLine], ["at-line", atLine]]) {
+  for (const [id, shown] of [
+    ["overview", !atLine],
+    ["at-line", atLine],
+  ]) {
     byId(id).hidden = !shown;
     byId(`show-${id}`).setAttribute("aria-pressed", shown);
   }

@@ -12,8 +12,12 @@ const LISTED = 50;
 function diagnostic([key, name], fractions) {
   const fraction = fractions[key];
   if (fraction == null) return null;
-  const text = fraction < 10 ? `${Math.round(100 * fraction)}%` : `${Number(fraction.toPrecision(2)).toLocaleString()}×`;
-  return element("span", element("span.faint", `${name} `), element(fraction > 1 ? "span.mark.uncertain" : "b", text));
+  const text = fraction < 10 ? `${Math.round(100 * fraction)}%` : `${fraction.toFixed(0)}×`;
+  return element(
+    "span",
+    element("span.faint", `${name} `),
+    element(fraction > 1 ? "span.mark.uncertain" : "b", text),
+  );
 }
 
 function resultRow(result, targets, view) {
@@ -40,16 +44,32 @@ export function spectrumPanels(choose) {
   byId("follow").onclick = () => choose({ sequence: null });
 
   const refreshSpectrum = feed(
-    async ({ stream, sequence, target, status }) => (status.sequence ? get("spectrum", { stream, sequence, target }) : null),
+    async ({ stream, sequence, target, status }) =>
+      status.sequence ? get("spectrum", { stream, sequence, target }) : null,
     async (answer, _view, error) => {
       const result = answer?.result;
       const unit = AXIS_UNITS[answer?.axis_unit] ?? "";
       const name = result && ` of ${result.id ?? `result ${result.sequence}`} `;
-      show(byId("spectrum-title"), "Spectrum", name, result && element("span.faint", time(result.measured_at)));
-      const shares = Object.entries(DIAGNOSTICS).map((each) => diagnostic(each, result?.diagnostics ?? {})).filter(Boolean);
+      show(
+        byId("spectrum-title"),
+        "Spectrum",
+        name,
+        result && element("span.faint", time(result.measured_at)),
+      );
+      const shares = Object.entries(DIAGNOSTICS)
+        .map((each) => diagnostic(each, result?.diagnostics ?? {}))
+        .filter(Boolean);
       show(byId("diagnostics"), shares, shares.length > 0 && element("span.faint", "of their limits"));
-      show(byId("verdict"), result?.reasons.map((reason) => finding(result.quality, reason.message)));
-      await draw(spectrum, answer?.spectrum, unit, error?.message ?? (result ? "No spectrum is stored for this result." : "No spectrum yet."));
+      show(
+        byId("verdict"),
+        result?.reasons.map((reason) => finding(result.quality, reason.message)),
+      );
+      await draw(
+        spectrum,
+        answer?.spectrum,
+        unit,
+        error?.message ?? (result ? "No spectrum is stored for this result." : "No spectrum yet."),
+      );
       await draw(residual, answer?.residual, unit, "Only a spectrum that was predicted has a residual.");
     },
   );
@@ -59,10 +79,22 @@ export function spectrumPanels(choose) {
     (results, view) => {
       const newestFirst = results?.reverse() ?? [];
       const targets = Object.keys(view.status.values);
-      const heads = [element("th", "Time"), element("th", "Sample"), targets.map((name) => element("th.numeric", name))];
-      show(byId("results"), element("tr", heads, element("th", "Quality")), newestFirst.map((each) => resultRow(each, targets, view)));
+      const heads = [
+        element("th", "Time"),
+        element("th", "Sample"),
+        targets.map((name) => element("th.numeric", name)),
+      ];
+      show(
+        byId("results"),
+        element("tr", heads, element("th", "Quality")),
+        newestFirst.map((each) => resultRow(each, targets, view)),
+      );
       const ids = new Set(newestFirst.map((each) => each.id).filter(Boolean));
-      if (document.activeElement !== byId("lab-id")) show(byId("sample-ids"), [...ids].map((value) => element("option", { value })));
+      if (document.activeElement !== byId("lab-id"))
+        show(
+          byId("sample-ids"),
+          [...ids].map((value) => element("option", { value })),
+        );
     },
   );
 

@@ -12,7 +12,9 @@ const alarm = (live) => live.alarm && element("span.alarm", live.alarm.toUpperCa
 function facts(status) {
   if (status.age == null) return status.reasons[0]?.message ?? "";
   const sample = status.result.id ?? `result ${status.result.sequence}`;
-  return [`${duration(status.age)} ago`, sample, status.grade && `grade ${status.grade}`].filter(Boolean).join(" · ");
+  return [`${duration(status.age)} ago`, sample, status.grade && `grade ${status.grade}`]
+    .filter(Boolean)
+    .join(" · ");
 }
 
 function card(status, view) {
@@ -20,7 +22,11 @@ function card(status, view) {
   const values = Object.entries(status.values).map(([target, live]) =>
     element(
       "button.value",
-      { "data-stream": status.stream, "data-target": target, "aria-pressed": chosen && target === view.target },
+      {
+        "data-stream": status.stream,
+        "data-target": target,
+        "aria-pressed": chosen && target === view.target,
+      },
       element("span.head", element("span.clip", target), alarm(live)),
       reading(live),
       mark(live.quality),
@@ -36,11 +42,15 @@ function card(status, view) {
 }
 
 export function showStreams(view) {
-  show(byId("streams"), view.streams.map((status) => card(status, view)));
+  show(
+    byId("streams"),
+    view.streams.map((status) => card(status, view)),
+  );
 }
 
 export function showAtLine({ streams, status }) {
-  const button = ({ stream }) => element("button", { "data-stream": stream, "aria-pressed": stream === status.stream }, stream);
+  const button = ({ stream }) =>
+    element("button", { "data-stream": stream, "aria-pressed": stream === status.stream }, stream);
   show(byId("at-line-streams"), streams.length > 1 && streams.map(button));
   const { result } = status;
   const id = result ? (result.id ?? `Result ${result.sequence}`) : NOTHING;
@@ -52,17 +62,26 @@ export function showAtLine({ streams, status }) {
       { "data-quality": live.quality },
       element("span.name.clip", target, element("span.faint", ` ${live.unit}`)),
       element(`span.number.${measured(live).length > 5 ? "long" : ""}`, measured(live)),
-      former && live.quality === "good" ? element("span.state.faint", "not live") : element("span.state", mark(live.quality), alarm(live)),
+      former && live.quality === "good"
+        ? element("span.state.faint", "not live")
+        : element("span.state", mark(live.quality), alarm(live)),
     ),
   );
   show(
     byId("sample"),
     element(
       "div.panel",
-      element("p.faint", status.stream, result && ` · ${time(result.measured_at)} · ${duration(status.age)} ago`),
+      element(
+        "p.faint",
+        status.stream,
+        result && ` · ${time(result.measured_at)} · ${duration(status.age)} ago`,
+      ),
       element(`p.id.${id.length > 24 ? "long" : ""}`, id),
     ),
     element("div.values", values),
-    element("ul", status.reasons.map((reason) => finding(status.health, reason.message))),
+    element(
+      "ul",
+      status.reasons.map((reason) => finding(status.health, reason.message)),
+    ),
   );
 }

@@ -5,7 +5,15 @@ import { around, band, chart, level, line, loadLibrary, marks } from "./chart.js
 import { byId, element, onChoice, show } from "./dom.js";
 import { number, time, withUnit } from "./format.js";
 
-const MINUTES = { "10 min": 10, "1 h": 60, "8 h": 480, "1 day": 1440, "1 week": 10080, "4 weeks": 40320, All: null };
+const MINUTES = {
+  "10 min": 10,
+  "1 h": 60,
+  "8 h": 480,
+  "1 day": 1440,
+  "1 week": 10080,
+  "4 weeks": 40320,
+  All: null,
+};
 const DEFAULT_SPAN = "1 day";
 const LEAST_SPAN = 60e3;
 const COMMIT_MILLISECONDS = 5000; // a result may be stored this long after its time
@@ -14,7 +22,10 @@ const MARKS_ACROSS = 120;
 
 // plotly.js knows no time zones, so it is given the local clock's reading as if that were UTC.
 const toChart = (at) => new Date(at - new Date(at).getTimezoneOffset() * 60e3).toISOString().slice(0, -1);
-const fromChart = (text) => new Date(text.includes(" ") ? text.replace(" ", "T").replace(/T\d\d$/, "$&:00") : `${text}T00:00`).getTime();
+const fromChart = (text) =>
+  new Date(
+    text.includes(" ") ? text.replace(" ", "T").replace(/T\d\d$/, "$&:00") : `${text}T00:00`,
+  ).getTime();
 
 /** The line's points. A bucket is drawn from its least to its greatest value, and a silence breaks the line. */
 function pointsOf({ buckets, step, timeout }) {
@@ -44,10 +55,18 @@ function marksOf(trend, points, foot) {
 
 function drawTrend(plot, trend, points) {
   const [x, y, low, high] = ["x", "y", "low", "high"].map((key) => points.map((point) => point[key] ?? null));
-  const limits = ["low", "high"].map((side) => [trend[`${side}_limit`], side]).filter(([limit]) => limit != null);
+  const limits = ["low", "high"]
+    .map((side) => [trend[`${side}_limit`], side])
+    .filter(([limit]) => limit != null);
   // An uncertain result's interval may be vast, and is not allowed to flatten all else.
-  const usual = points.filter((point) => point.quality === "good").flatMap((point) => [point.low, point.high]);
-  const range = around(y, usual, limits.map(([limit]) => limit));
+  const usual = points
+    .filter((point) => point.quality === "good")
+    .flatMap((point) => [point.low, point.high]);
+  const range = around(
+    y,
+    usual,
+    limits.map(([limit]) => limit),
+  );
   return plot.draw([band(x, low, high), line(x, y), ...marksOf(trend, points, range[0])], {
     x: { type: "date", range: [toChart(trend.from), toChart(trend.to)] },
     y: { range },
@@ -58,11 +77,18 @@ function drawTrend(plot, trend, points) {
 /** A trend brought up to `now`, by reading only its last few seconds again, and cut off at `from`. Its buckets count from `origin`. */
 async function extended(trend, from, now) {
   const { stream, target, step } = trend;
-  const edge = trend.origin + Math.max(Math.floor((Math.min(trend.to, now) - COMMIT_MILLISECONDS - trend.origin) / step), 0) * step;
+  const edge =
+    trend.origin +
+    Math.max(Math.floor((Math.min(trend.to, now) - COMMIT_MILLISECONDS - trend.origin) / step), 0) * step;
   const buckets = Math.max(Math.ceil((now + 1 - edge) / step), 1);
   const end = await get("trend", { stream, target, from: edge, to: edge + buckets * step - 1, buckets });
   const kept = trend.buckets.filter((bucket) => bucket.at >= from && bucket.at < edge);
-  return { ...trend, from: Math.max(from, trend.from), to: Math.max(now, end.buckets.at(-1)?.at ?? 0), buckets: [...kept, ...end.buckets] };
+  return {
+    ...trend,
+    from: Math.max(from, trend.from),
+    to: Math.max(now, end.buckets.at(-1)?.at ?? 0),
+    buckets: [...kept, ...end.buckets],
+  };
 }
 
 function readout({ at, least, most, count, quality }) {
@@ -96,7 +122,12 @@ export function trendPanel(choose) {
     // Late results may land anywhere. Without them, only the end of a long trend needs reading again.
     const key = JSON.stringify([stream, target, view.span, buckets, status.counts.late]);
     const now = Date.parse(status.at);
-    if (to == null && held?.key === key && held.trend.step > 1000 && now - held.at < Math.min(50 * held.trend.step, WHOLE_EVERY)) {
+    if (
+      to == null &&
+      held?.key === key &&
+      held.trend.step > 1000 &&
+      now - held.at < Math.min(50 * held.trend.step, WHOLE_EVERY)
+    ) {
       return (held.trend = await extended(held.trend, from, now));
     }
     const trend = await get("trend", { stream, target, from, to, buckets });
@@ -105,15 +136,23 @@ export function trendPanel(choose) {
   }
 
   const refresh = feed(load, (trend, view, error) => {
-    show(byId("trend-title"), [view.stream, trend && withUnit(trend.target, trend.unit)].filter(Boolean).join(" · "));
+    show(
+      byId("trend-title"),
+      [view.stream, trend && withUnit(trend.target, trend.unit)].filter(Boolean).join(" · "),
+    );
     if (!trend?.buckets.length) return plot.empty(error?.message ?? "No values in this span.");
     points = pointsOf(trend);
-    return drawTrend(plot, ends(view)[1] ? trend : { ...trend, to: Math.max(trend.to, trend.from + LEAST_SPAN) }, points);
+    return drawTrend(
+      plot,
+      ends(view)[1] ? trend : { ...trend, to: Math.max(trend.to, trend.from + LEAST_SPAN) },
+      points,
+    );
   });
 
   return (view) => {
     const [from, to] = ends(view);
-    const button = (span) => element("button", { "data-span": span, "aria-pressed": span === (view.span ?? DEFAULT_SPAN) }, span);
+    const button = (span) =>
+      element("button", { "data-span": span, "aria-pressed": span === (view.span ?? DEFAULT_SPAN) }, span);
     show(byId("spans"), Object.keys(MINUTES).map(button));
     byId("download").href = url("results.csv", { stream: view.stream, from, to });
     const tenSeconds = view.status.at.slice(0, 18); // so that the window moves on through a silence
