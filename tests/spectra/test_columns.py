@@ -186,6 +186,8 @@ def test_blocks_below_each_other_need_naming():
         (text(PAIRS[:9]) + b"1118,0,5\n" + text(PAIRS[10:]), "line 10 has 3 cells"),
         (b"nm,Abs\n" + text((int(x), y) for x, y in PAIRS).replace(b".", b","), "line 2 has 3 cells"),
         (b"nm,Abs\n#REF!,0.5\n" + text(PAIRS), "line 2, column 1"),
+        (text(["a", *values] for values in SPECTRA), "holds no spectrum"),
+        (b"sample,fat\n1,12.5\n2,13\n3,14\n", "numbers the samples"),
         (text(PAIRS) + b"118", "ends inside line 41"),
         (text(PAIRS)[:-3] + bytes(3), "ends in zero bytes"),
     ],

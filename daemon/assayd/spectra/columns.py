@@ -43,6 +43,12 @@ class ColumnTable:
         times, axis_in = preamble.times(self._options.date_order), cache(points.axis)
         for series in self.series:
             axis = axis_in(series.axis)
+            if labels.id_index(self._headers.names[:1]) == 0 and axis.positions[0] <= 1:
+                raise AssaydError(
+                    f"{name} holds no spectrum: its first column numbers the samples, and no header is a "
+                    "wavelength. For lab values with a folder of spectra, use --lab or `lab`.",
+                    "unreadable",
+                )
             id = series.id or (preamble.id if len(self.series) == 1 else "")
             try:
                 values = points.values(series.values, axis)

@@ -21,6 +21,7 @@ _CHANNEL = re.compile(
 _USUAL_PREFIXES = {"", "x", "nm", "wl", "wn", "wavelength", "wavenumber"}
 _FEWEST_PREFIXED = 8  # fewer, such as rep1 to rep3, are not channels
 _LOOK_AHEAD = 12
+_HEAD_CELLS = 200_000  # the search for a header ends after this many
 
 
 class Channels(NamedTuple):
@@ -74,12 +75,13 @@ def is_position(cell: str) -> bool:
 
 def layout_of(grid: Grid) -> Layout:
     """Find the first row that is a header of channels or the first of several points."""
-    rows, seen = grid.rows(), list[Row]()
+    rows, seen, searched = grid.rows(), list[Row](), 0
     for start in range(HEAD_ROWS):
         seen += islice(rows, start + _LOOK_AHEAD - len(seen))
-        if start >= len(seen):
+        if start >= len(seen) or searched > _HEAD_CELLS:
             break
         cells, below = seen[start][1], [cells for _, cells in seen[start + 1 :]]
+        searched += len(cells)
         channels = channels_in(cells) if len(cells) > 2 else None
         headed = start > 0 and width_of(seen[start - 1][1]) == width_of(cells)
         if channels and _heads_rows(cells, channels, below, first=start == 0):
@@ -128,7 +130,10 @@ def _heads_rows(cells: list[str], channels: Channels, below: list[list[str]], fi
     named = labels.id_index(words) is not None
     if count < (2 if named else 3) or cells[0].strip().endswith(":"):
         return False
-    if not (named or _ordered(_positions(channels.numbers))) and (channels.indices[0] == 0 or count < 20):
+    positions = _positions(channels.numbers)
+    rises = sum(a < b for a, b in pairwise(positions))
+    astray = min(rises, count - 1 - rises)  # detectors may overlap, but values go up and down
+    if not named and astray > (min(count // 20, 3) if words else 0):
         return False
     if channels.indices[0] == 0 and count < 20 and not first and not words:
         return False  # a few numbers below a preamble are an instrument's columns

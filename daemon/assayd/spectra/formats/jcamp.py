@@ -32,6 +32,7 @@ _LAST_LINE = re.compile(r"##END *=[^\n\0]*$", re.IGNORECASE)
 _NOT_IN_LABELS = str.maketrans("", "", " \t-/_")
 _BESIDE_THE_SAMPLE = re.compile(r": (dark|reference) spectrum$", re.IGNORECASE)
 _PAGE_LABELS = ("NPOINTS", "FIRSTX", "LASTX", "XFACTOR", "YFACTOR", "XUNITS", "YUNITS")
+_BEST_COMPRESSION = 100  # points a byte; real spectra reach about one
 _HIGHEST_PERCENT = 1000
 
 
@@ -52,7 +53,8 @@ def read(data: bytes, name: str, options: ReadOptions) -> Reading:
     for at in chosen:
         block, place = blocks[at], f"{name}, block {at + 1}," if len(blocks) > 1 else name
         points = int(_number(block, "NPOINTS", place, default=0 if "XYPOINTS" in block else None))
-        total += points
+        if (total := total + points) > _BEST_COMPRESSION * len(data):
+            raise incomplete(name, f"it announces {total:,} points, far more than it can hold")
         require_within_limits(name, 1, points)
         require_within_limits(name, len(chosen), total // len(chosen))
         axis, values = _table(block, points, place)
