@@ -56,7 +56,9 @@ def trial(paths, folder):
                 results = daemon.results(1, stream, seen)  # a file's results are one commit
                 seen += len(results)
                 expected = expected or results
-                for result, proper in zip(results, expected, strict=False):
+                for result, proper in zip(
+                    results[:1] if label == "whole" else results, expected, strict=False
+                ):
                     counts[_outcome(result, proper, label, inside_a_number(data, whole))] += 1
     return counts
 

@@ -32,6 +32,7 @@ EXPORTS = {
     "leading separators": (b"".join(b"\t" + line for line in TABS.splitlines(True)), None, None),
     "axis last": (b"Abs,nm\n" + text(pair[::-1] for pair in PAIRS), "nm", "absorbance"),
     "remarks": (b"nm,Abs,Remarks\n" + columns(A, ["checked"] * 40), "nm", "absorbance"),
+    "pandas series": (b",0\n" + text(PAIRS), None, None),
     "x and y": (b"x,y\n" + text(PAIRS), None, None),
     "named": (b"Wavenumber (cm-1),%T\n" + text(PAIRS), "cm-1", "transmittance_percent"),
     "snake case": (b"wavelength_nm,absorbance\n" + text(PAIRS), "nm", "absorbance"),

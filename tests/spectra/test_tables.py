@@ -111,6 +111,12 @@ def test_numbered_channels_beside_elapsed_times_stay_channels(table):
     assert table(text(rows)).spectra.shape == (60, 40)
 
 
+@pytest.mark.parametrize("header", ["sample,y,540", "y,batch,540 nm"])
+def test_a_table_may_have_a_single_channel(table, header):
+    read = table(f"{header}\n1,1,0.1\n2,1,0.2\n3,1,0.3\n".encode())
+    assert (read.axis.tolist(), read.spectra.tolist()) == ([540], [[0.1], [0.2], [0.3]])
+
+
 def test_the_header_gives_the_unit(table):
     assert table(text(table_rows("{:g} cm-1"))).axis_unit == "cm-1"
     assert table(PLAIN).axis_unit is None

@@ -64,7 +64,7 @@ def finished(reading: Reading, name: str, options: ReadOptions) -> Reading:
             continue
         axis, values, unit, kind = entry.axis, entry.values, entry.axis_unit, entry.kind
         assert axis is not None
-        if len(axis) < 2 or not np.abs(axis).max() < _LONGEST_AXIS:
+        if not len(axis) or not np.abs(axis).max() < _LONGEST_AXIS:
             raise AssaydError(f"{name} is damaged: {id} has no axis of finite numbers.", "unreadable")
         if unit == "um":
             axis, unit = axis * 1000, "nm"

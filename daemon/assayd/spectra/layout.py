@@ -128,8 +128,12 @@ def _heads_rows(cells: list[str], channels: Channels, below: list[list[str]], fi
     count, width = len(channels.indices), width_of(cells)
     words = [cell for at, cell in enumerate(cells[:50]) if at not in channels.indices[:50] and cell.strip()]
     named = labels.id_index(words) is not None
-    if count < (2 if named else 3) or cells[0].strip().endswith(":"):
+    if not count or cells[0].strip().endswith(":"):
         return False
+    if count < (2 if named else 3):  # a filter photometer's table, which only its first line can show
+        at = channels.indices[0]
+        filled = [len(row) >= width and NUMBER.fullmatch(row[at]) for row in below[:3]]
+        return first and at > 0 and bool(filled) and all(filled) and not any(map(labels.names_axis, words))
     positions = _positions(channels.numbers)
     rises = sum(a < b for a, b in pairwise(positions))
     astray = min(rises, count - 1 - rises)  # detectors may overlap, but values go up and down

@@ -53,7 +53,8 @@ class Points:
         """A first point whose position is broken must not pass for a line of the preamble."""
         line, cells = self.above[-1] if self.above else (0, [])
         pair = width_of(cells) == 2 == width_of(self.rows[0][1]) and NUMBER.fullmatch(cells[1])
-        if pair and _BROKEN_NUMBER.fullmatch(cells[0].strip()):
+        # pandas heads a series that has no name with ",0".
+        if pair and _BROKEN_NUMBER.fullmatch(cells[0].strip()) and cells != ["", "0"]:
             message = f"{self._grid.place(line)}, column 1: {cells[0].strip()[:40]!r} is not a number."
             raise AssaydError(message, "unreadable")
 
