@@ -25,7 +25,6 @@ SOURCES = {
     "mended": QUICK,
     "small": QUICK | {"max_file_mb": 0.001},
 }
-needs_close_events = pytest.mark.skipif(WINDOWS, reason="Windows reports no close")
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +46,7 @@ def ids_so_far(daemon, stream, spectrum):
     return [each["id"] for each in daemon.results(stream=stream) if each["id"] != "last.csv"]
 
 
-@needs_close_events
+@pytest.mark.skipif(WINDOWS, reason="Windows reports no close")
 def test_a_whole_file_is_read_at_its_close_and_left_unchanged(daemon, pls, spectra):
     path, content = daemon.incoming("closed") / "å 1.csv", two_columns(AXIS, spectra[0])
     path.write_bytes(content)
@@ -113,7 +112,6 @@ def test_logs_and_lock_files_give_no_result(daemon, spectra):
     assert ids_so_far(daemon, "littered", spectra[1]) == []
 
 
-@needs_close_events
 def test_a_writer_that_pauses_inside_the_last_number_is_waited_for(daemon, pls, spectra):
     content = two_columns(AXIS, spectra[0])
     with (daemon.incoming("paused") / "slow.csv").open("wb", buffering=0) as file:

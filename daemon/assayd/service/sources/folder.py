@@ -18,7 +18,7 @@ from assayd.errors import AssaydError
 from assayd.service import clock
 from assayd.service.config import SourceSettings
 from assayd.service.messages import Arrival
-from assayd.service.sources.folder_access import content
+from assayd.service.sources.folder_access import content, has_writer
 from assayd.service.sources.folder_events import Notice
 from assayd.service.sources.folder_files import (
     Entry,
@@ -251,12 +251,13 @@ class Folder:
         news = self._news(name, pending, data, stamp, batch)
 
         patience = settle
-        if pending.writer == "writing" and not news.complete:
+        quiet = now - pending.changed >= settle
+        if not news.complete and (pending.writer == "writing" or (quiet and has_writer(path))):
             patience = max(settle, _OPEN_LINE_SECONDS) if news.mid_line else settle * _OPEN_FILE_SETTLES
         closed = pending.writer == "finished" or (pending.late and time.time() - stamp[1] / 1e9 > settle)
         closed |= news.table or data is None  # a table's whole rows are final, whatever its writer does next
         ready = now - pending.changed >= patience or (steady and closed and news.complete)
-        late = pending.late or now - pending.changed > patience + LATE_SECONDS
+        late = pending.late or now - pending.changed > patience + settle + LATE_SECONDS
         if news.table:
             self._last_table = name
         count = len(news.entries) if ready else news.sure
