@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from assayd.calibration import write_calibration
 from assayd.spectra import read_table
@@ -154,51 +155,47 @@ def drift(folder):
 def speed(folder):
     print("### From a lab value to the first result of the new calibration\n")
     print("Seconds, over HTTP. NIRsoil's 700 channels; the large library is of noisy mixtures of its rows.\n")
-    recipe = Recipe(
-        data=data("nirsoil"),
-        targets=["Ciso"],
-        steps=[{"name": "snv"}],
-        model={"name": "lwpls", "components": 15, "phi": 0.5},
-    )
+    model = {"name": "lwpls", "components": 15, "phi": 0.5}
+    recipe = Recipe(data=data("nirsoil"), targets=["Ciso"], steps=[{"name": "snv"}], model=model)
     whole, rows = load_dataset(recipe), []
-    samples = resized(whole.train, 10_300).take(np.arange(10_000, 10_300))
+    samples = resized(whole.train, 1000)
     spectra, values = samples.spectra, samples.references[:, 0] + 3  # the lab has changed its method
     for count in (548, 10_000):
         dataset = type(whole)(**vars(whole) | {"train": resized(whole.train, count)})
         write_calibration(train(recipe, dataset, Path("benchmark")).calibration, folder / str(count))
         with running(folder, folder / str(count)) as line:
             for first, stop in ((0, 10), (20, 280)):
-                start = time.perf_counter()
                 line.teach(spectra[first:stop], Ciso=values[first:stop])
-                table = time.perf_counter() - start
-                seconds = [_effect(line, spectra[at], values[at]) for at in range(stop, stop + 10)]
-                seconds = [each for each in seconds if each]
+                effects = [_effect(line, spectra[at], values[at]) for at in range(stop, stop + 10)]
+                seconds, processor = zip(*filter(None, effects), strict=True)
                 line.daemon.stop()
                 start = time.perf_counter()
                 line.daemon.start()
+                ready = time.perf_counter() - start
                 rows.append(
                     [
                         count,
                         stop,
                         statistics.median(seconds),
                         max(seconds),
-                        f"{table:.2g} for {stop - first}",
-                        time.perf_counter() - start,
+                        statistics.median(processor),
+                        ready,
                     ]
                 )
     print_table(
-        ["Library rows", "Earlier lab values", "Median", "Longest", "A table, with its spectra", "Start"],
-        rows,
+        ["Library rows", "Earlier lab values", "Median", "Longest", "Median CPU time", "Restart"], rows
     )
 
 
 def _effect(line, spectrum, value):
-    """Seconds until a value shows in a result; None if it was held back."""
-    [before] = line.measure([spectrum])
-    start = time.perf_counter()
+    """The time and the daemon's CPU time until a value shows in a result; None if it was held back."""
+    [before], process = line.measure([spectrum]), psutil.Process(line.daemon.process.pid)
+    start, used = time.perf_counter(), sum(process.cpu_times()[:2])
     line.hand_in([{"id": before["id"], "Ciso": value}])
     [after] = line.measure([spectrum])
-    return time.perf_counter() - start if after["calibration"] != before["calibration"] else None
+    if after["calibration"] == before["calibration"]:
+        return None
+    return time.perf_counter() - start, sum(process.cpu_times()[:2]) - used
 
 
 def main():

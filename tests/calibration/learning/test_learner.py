@@ -114,6 +114,14 @@ def test_a_new_lab_method_is_learned_as_slope_and_bias(calibration_of, name):
     assert error < 0.03 and good > 0.8 and misled <= 0.08
 
 
+@pytest.mark.parametrize("name", ["pls", "exact"])
+def test_values_from_before_a_sudden_change_do_not_hold_the_calibration_back(calibration_of, name):
+    spectra = np.vstack([CLEAN[:25], 0.94 * CLEAN[25:]])
+    learned = learn(calibration_of(name), spectra[:35], COBALT[:35])[1]
+    error, _, misled = check(learned, spectra[35:], COBALT[35:])
+    assert error < 0.025 and misled <= 0.08
+
+
 def test_values_beyond_the_range_leave_the_range_as_it_was(calibration_of):
     generator, calibration = np.random.default_rng(0), calibration_of("exact")
     amounts = generator.uniform([11, 1, 0.3], [16, 8, 2], (60, 3))

@@ -11,11 +11,13 @@ from msgspec import Struct
 
 from assayd.arrays import Matrix, Vector
 from assayd.calibration.learning.correction import presence
+from assayd.calibration.learning.screening import AGREEING
 
 MEMORY = 0.9  # in a record of errors, each counts this much of the next
 _DRIFT_SAMPLES = 20  # the drifting part of an error is forgotten over about this many samples
 _LEAST_EDGE = 1.2
-_SLOPE_COST = 3.0  # in log-likelihood: a few noisy values easily suggest a slope that is not there
+_COST = 3.0  # of a slope or a step, in log-likelihood: a few noisy values easily suggest one
+_STEP = 6.0  # times the usual surprise
 _TILTS = (-0.8, 4.0)
 
 # Prior standard deviations, in units of the errors' noise: of the bias, of the slope, of the error at Q's
@@ -49,7 +51,7 @@ class Evidence(Struct, frozen=True):
 class Drift(Struct, frozen=True):
     """The next error is `presence * (bias + tilt * level) + features @ coefficients`.
 
-    `bygone` is the part of each sample's error that was a bias of its own time, and no longer is.
+    `bygone` is the part of each sample's error that was the slope and bias of its own time, and is no more.
     """
 
     edge: float | None
@@ -63,64 +65,84 @@ class Drift(Struct, frozen=True):
         return float(share * (self.bias + self.tilt * level) + features.dot(self.coefficients))
 
 
+class _Fit(Struct, frozen=True):
+    """A drift, the logarithm of its explanations' total weight, and each error's surprise to the best one."""
+
+    drift: Drift
+    support: float
+    surprises: Vector
+
+
 def fit_drift(evidence: Evidence) -> Drift:
     """The drift that some samples show.
 
     Samples from outside the domain say nothing of spectra within it, so their slope and bias apply only
     outside, unless samples within it clearly need the same.
     """
-    everywhere, support = _average(evidence, None)
+    everywhere = _gradual_or_sudden(evidence, None)
     outside = evidence.novelty[evidence.novelty > 1]
     if len(outside):
         edge = max((1 + float(np.sqrt(np.quantile(outside, 0.25)))) / 2, _LEAST_EDGE)
-        confined, own_support = _average(evidence, edge)
-        if own_support > support - 2:
-            return confined
-    return everywhere
+        confined = _gradual_or_sudden(evidence, edge)
+        if confined.support > everywhere.support - 2:
+            return confined.drift
+    return everywhere.drift
 
 
-def _average(evidence: Evidence, edge: float | None) -> tuple[Drift, float]:
-    """The weighted mean of the explanations, and the logarithm of their total weight."""
+def _gradual_or_sudden(evidence: Evidence, edge: float | None) -> _Fit:
+    """A step, such as a new lamp makes, is tried at the first of the great surprises."""
+    gradual = _average(evidence, edge, None)
+    sizes = np.abs(gradual.surprises)
+    if len(sizes) < 2 * AGREEING or (largest := sizes[AGREEING:].max()) < _STEP * np.median(sizes):
+        return gradual
+    step = AGREEING + int(np.argmax(sizes[AGREEING:] >= largest / 2))
+    if len(sizes) - step < AGREEING:
+        return gradual
+    sudden = _average(evidence, edge, step)
+    return sudden if sudden.support > gradual.support + _COST else gradual
+
+
+def _average(evidence: Evidence, edge: float | None, step: int | None) -> _Fit:
+    """The weighted mean of the explanations. With a `step`, the errors begin afresh at that sample."""
     errors, features = evidence.errors, evidence.features
     count, shares = len(errors), presence(evidence.novelty, edge)
-    ages = np.arange(count, 0, -1)
-    persistence, left = np.exp(-np.abs(ages[:, None] - ages) / _DRIFT_SAMPLES), np.exp(-ages / _DRIFT_SAMPLES)
-    levels, constant, products = shares * evidence.levels, np.outer(shares, shares), features @ features.T
-    kernels = np.array(
-        [constant, np.outer(levels, levels), products, constant * persistence, products * persistence]
-    )
+    ages, levels = np.arange(count, 0, -1), shares * evidence.levels
     bias, slope, spectral, drift = (_PRIORS**2).T
     bias = np.where(bias > 1, max(bias.max(), np.mean(errors**2)), bias)
     slope = np.minimum(slope, bias / evidence.reach**2)  # else one error would be put down to the slope alone
-    variances = np.column_stack([bias, slope, spectral, drift * (bias > 0), 0.1 * drift * (spectral > 0)])
+    variances = np.column_stack([bias, slope, spectral])
+    # Each of the three has a passing part too. `left` is how much of each sample's still holds.
+    if step is None:
+        persistence = np.exp(-np.abs(ages[:, None] - ages) / _DRIFT_SAMPLES)
+        left, passing = np.exp(-ages / _DRIFT_SAMPLES), (variances > 0) * np.outer(drift, [1, 0, 0.1])
+    else:
+        left = (np.arange(count) >= step).astype(float)
+        persistence, passing = np.equal.outer(left, left).astype(float), variances
+    variances = np.hstack([variances, passing])
+    lasting = np.array([np.outer(shares, shares), np.outer(levels, levels), features @ features.T])
+    kernels = np.concatenate([lasting, lasting * persistence])
 
     # With the errors as a last row, the Cholesky factor's last row holds each one's standardised surprise.
-    size = float(errors @ errors) + 1
     bordered = np.empty((len(_PRIORS), count + 1, count + 1))
-    covariances = bordered[:, :count, :count]
+    covariances, diagonal = bordered[:, :count, :count], np.arange(count)
     covariances[:] = np.tensordot(variances, kernels, 1)
-    diagonal = np.arange(count)
     covariances[:, diagonal, diagonal] *= 1 + 1e-10  # keeps the factor real for spectra that are far off
     covariances[:, diagonal, diagonal] += 1
     bordered[:, -1, :count] = bordered[:, :count, -1] = errors
-    bordered[:, -1, -1] = 2 * size
+    bordered[:, -1, -1] = 2 * (errors @ errors + 1)
     factors = np.linalg.cholesky(bordered)
-    recency = MEMORY**ages
-    noise = (factors[:, -1, :count] ** 2 @ recency + 1) / (recency.sum() + 1)
+    surprises, recency = factors[:, -1, :count], MEMORY**ages
+    noise = (surprises**2 @ recency + 1) / (recency.sum() + 1)
     supports = -np.log(factors[:, diagonal, diagonal]) @ recency - (recency.sum() + 1) / 2 * np.log(noise)
     within = np.mean(np.abs(evidence.levels + errors) <= evidence.reach)  # past the range, slopes do change
-    supports -= _SLOPE_COST * within * (slope > 0)
+    supports -= _COST * within * (slope > 0)
     weights = np.exp(supports - supports.max())
 
     used = np.flatnonzero(weights > 1e-3)
     duals = np.linalg.solve(covariances[used], errors[None, :, None])[..., 0]
     parts = (variances[used].T * weights[used] / weights[used].sum()) @ duals  # (kernels, samples)
-    now = float(parts[3] @ (shares * left))
-    found = Drift(
-        edge,
-        float(parts[0] @ shares) + now,
-        float(np.clip(parts[1] @ levels, *_TILTS)),
-        (parts[2] + parts[4] * left) @ features,
-        kernels[3] @ parts[3] - shares * now,
-    )
-    return found, float(supports.max() + np.log(weights.sum()))
+    now = parts[:3] + parts[3:] * left
+    offset, tilt = float(now[0] @ shares), float(np.clip(now[1] @ levels, *_TILTS))
+    then = sum(kernels[at] @ parts[at] for at in (0, 1, 3, 4))
+    found = Drift(edge, offset, tilt, now[2] @ features, then - offset * shares - tilt * levels)
+    return _Fit(found, float(supports.max() + np.log(weights.sum())), surprises[supports.argmax()])

@@ -16,7 +16,7 @@ from assayd.service.lab.settings import LabSettings
 from assayd.settings import suggest
 from assayd.spectra import Sheet, labels
 from assayd.spectra.numbers import NUMBER
-from assayd.spectra.sheet import joined_time
+from assayd.spectra.cells import joined_time
 
 WITHDRAWN = ("withdrawn", "void")
 _MAX_NAME = 500
