@@ -133,7 +133,8 @@ def _heads_rows(cells: list[str], channels: Channels, below: list[list[str]], fi
     if count < (2 if named else 3):  # a filter photometer's table, which only its first line can show
         at = channels.indices[0]
         filled = [len(row) >= width and NUMBER.fullmatch(row[at]) for row in below[:3]]
-        return first and at > 0 and bool(filled) and all(filled) and not any(map(labels.names_axis, words))
+        headed = first and at > 0 and bool(words) and not any(map(labels.names_axis, words))
+        return headed and bool(filled) and all(filled)
     positions = _positions(channels.numbers)
     rises = sum(a < b for a, b in pairwise(positions))
     astray = min(rises, count - 1 - rises)  # detectors may overlap, but values go up and down

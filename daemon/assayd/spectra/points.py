@@ -1,7 +1,7 @@
 """The block of numbers in a text with a line per point."""
 
 import re
-from itertools import compress, count, islice, zip_longest
+from itertools import chain, compress, count, islice, zip_longest
 from operator import itemgetter, not_
 from typing import NamedTuple
 
@@ -44,8 +44,7 @@ class Points:
         self.open_end = not grid.closed and not self.below
         self.width = max(width_of(cells) for _, cells in self.rows[:20])
         require_within_limits(grid.name, self.width - 1, len(self.rows))
-        self._require_even_rows()
-        self.columns = list(islice(zip_longest(*[cells for _, cells in self.rows], fillvalue=""), self.width))
+        self.columns = self._transposed()
         sample = [cell for _, cells in self.rows[:: len(self.rows) // 20 + 1] for cell in cells[:12]]
         self.notation = notation_of(sample, options.decimal, grid.notation)
 
@@ -58,20 +57,24 @@ class Points:
             message = f"{self._grid.place(line)}, column 1: {cells[0].strip()[:40]!r} is not a number."
             raise AssaydError(message, "unreadable")
 
-    def _require_even_rows(self) -> None:
-        line, last = self.rows[-1]
-        if self.open_end and width_of(last) < self.width and len(last) < len(self.rows[-2:][0][1]):
-            raise incomplete(self._grid.name, f"it ends inside line {line}")
-        if self._grid.line_word == "line" and len(set(map(len, map(itemgetter(1), self.rows)))) > 1:
-            first = sorted(width_of(cells) for _, cells in self.rows[:21])
-            usual = first[len(first) // 2]
-            for line, cells in self.rows:
-                if len(cells) > usual and width_of(cells) > usual:
-                    raise AssaydError(too_wide(self._grid.place(line), cells, usual), "unreadable")
+    def _transposed(self) -> list[list[str]]:
+        """The cells by column. A row may be short, but in text a further cell means that others have moved."""
+        rows = list(map(itemgetter(1), self.rows))
+        if len(lengths := set(map(len, rows))) == 1:
+            flat, length = list(chain.from_iterable(rows)), lengths.pop()
+            return [flat[column::length] for column in range(self.width)]
+        if self.open_end and width_of(rows[-1]) < self.width and len(rows[-1]) < len(rows[-2]):
+            raise incomplete(self._grid.name, f"it ends inside line {self.rows[-1][0]}")
+        first = sorted(map(width_of, rows[:21]))
+        usual = first[len(first) // 2]
+        for line, cells in self.rows:
+            if width_of(cells) > usual and self._grid.line_word == "line":
+                raise AssaydError(too_wide(self._grid.place(line), cells, usual), "unreadable")
+        return [list(column) for column in islice(zip_longest(*rows, fillvalue=""), self.width)]
 
     def axis(self, column: int) -> Axis:
         """A column as an axis. Lines with nothing in it are left out."""
-        cells, rows, unit = list(self.columns[column]), None, None
+        cells, rows, unit = self.columns[column], None, None
         if not all(map(str.strip, cells)):
             rows = list(compress(count(), map(str.strip, cells)))
             cells = [cells[at] for at in rows]
@@ -93,7 +96,7 @@ class Points:
     def values(self, column: int, axis: Axis) -> Vector:
         """A column's value at each position of an axis. Instruments write NaN where they had no light."""
         whole = self.columns[column]
-        cells = list(whole) if axis.rows is None else [whole[at] for at in axis.rows]
+        cells = whole if axis.rows is None else [whole[at] for at in axis.rows]
         if self.open_end and column == len(self.rows[-1][1]) - 1 and last_is_cut(cells):
             raise incomplete(self._grid.name, "it ends inside its last number")
         return self._numbers(cells, column, axis.rows, finite=False)

@@ -104,7 +104,7 @@ def series_of(
     return [Series(axis, at, names[at] if distinct else "", labels.kind_in(names[at])) for at in chosen]
 
 
-def _is_data(column: tuple[str, ...], name: str) -> bool:
+def _is_data(column: list[str], name: str) -> bool:
     """Whether a column is one of numbers, rather than remarks."""
     return bool(labels.kind_in(name) or NOT_FINITE.fullmatch(column[0])) or any(
         map(is_position, filter(str.strip, column))
