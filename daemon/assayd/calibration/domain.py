@@ -13,6 +13,9 @@ from assayd.calibration.folds import Folds
 
 _MOST_AXES = 20
 _TAIL = 0.995  # the share of in-domain spectra that each limit is meant to pass
+# Held-out rows share their days and batches with the rest; later spectra do not, and lie somewhat farther
+# out. So each squared limit has this allowance (22% in distance), across which the intervals go on widening.
+_ALLOWANCE = 1.5
 _PAIRS_AT_ONCE = 500_000
 MOST_LANDMARKS = 3000
 
@@ -120,6 +123,6 @@ def fit_domain(spectra: Matrix, folds: Folds, rounding: Matrix) -> tuple[Domain,
     measures = np.full((rows, 3), np.nan)
     for fitted, held in folds:
         measures[held] = Gauge(_fit(spectra[fitted], len(whole.axes), floor / channels))(spectra[held])
-    t2, q, neighbor = map(tail_limit, measures[np.isfinite(measures[:, 0])].T)
+    t2, q, neighbor = (_ALLOWANCE * tail_limit(own) for own in measures[np.isfinite(measures[:, 0])].T)
     limits = max(t2, len(whole.axes)), max(q, floor), max(neighbor, 0.25)
     return replace(whole, limits=limits), measures / limits

@@ -94,10 +94,7 @@ def _recipe(arguments: Namespace) -> "Recipe":
 @contextmanager
 def _progress() -> Iterator[Callable[[str], None]]:
     """A spinner with the time so far on a terminal; in a log, a line now and then."""
-    from rich.console import Console
-    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
-
-    console, logged = Console(stderr=True), time.monotonic()
+    logged = time.monotonic()
 
     def log(doing: str) -> None:
         nonlocal logged
@@ -105,11 +102,14 @@ def _progress() -> Iterator[Callable[[str], None]]:
             logged = time.monotonic()
             print(doing, file=sys.stderr, flush=True)
 
-    if not console.is_terminal:
+    if not sys.stderr.isatty():
         yield log
         return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
     columns = SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
-    with Progress(*columns, console=console, transient=True) as display:
+    with Progress(*columns, console=Console(stderr=True), transient=True) as display:
         task = display.add_task("reading the data", total=None)
         yield lambda doing: display.update(task, description=doing)
 
@@ -122,12 +122,11 @@ def train(arguments: Namespace) -> None:
     recipe = _recipe(arguments)
     with _progress() as progress:
         from assayd_trainer import training
-        from assayd_trainer.auto import is_automatic, leaderboard, reason, train_automatically
         from assayd_trainer.dataset import load_dataset
         from assayd_trainer.export import export
         from assayd_trainer.report.verdicts import warnings
 
-        if not is_automatic(recipe) and (arguments.time_budget or arguments.scheduler):
+        if not recipe.automatic and (arguments.time_budget or arguments.scheduler):
             raise AssaydError(
                 "--time-budget and --scheduler serve the automatic search, but the model in "
                 f'{arguments.source} is not name = "auto". Leave them out.'
@@ -135,15 +134,21 @@ def train(arguments: Namespace) -> None:
         data = load_dataset(recipe)
         for note in data.notes:
             print(f"note: {note}", file=sys.stderr)
-        if is_automatic(recipe):
+        if recipe.automatic:
+            from assayd_trainer.auto import leaderboard, reason, train_automatically
+
             trained, searches = train_automatically(
                 recipe, data, arguments.source, progress, arguments.time_budget, arguments.scheduler, started
             )
+            sections, reasons = (
+                list(map(leaderboard, searches)),
+                {own.target: reason(own) for own in searches},
+            )
         else:
-            trained, searches = training.train(recipe, data, arguments.source, progress), []
-        export(trained, arguments.output, sections=list(map(leaderboard, searches)))
+            trained = training.train(recipe, data, arguments.source, progress)
+            searches, sections, reasons = [], [], {}
+        export(trained, arguments.output, sections=sections)
     print(f"Wrote calibration {trained.calibration.id} to {arguments.output}")
-    reasons = {search.target: reason(search) for search in searches}
     for target in trained.calibration.targets:
         metrics = trained.calibration.metrics[target.name]
         errors = [

@@ -1,5 +1,6 @@
 """`assayd train` as users run it."""
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -108,19 +109,23 @@ def test_a_recipe_takes_no_target_option(table, tmp_path, capsys):
 def test_ctrl_c_leaves_no_files_no_processes_and_no_traceback(tmp_path):
     simulator.write_standards(tmp_path / "table.csv", 150)
     command = [sys.executable, "-m", "assayd", "train", "table.csv", "--target", "Co", "-o", "out"]
-    terminal = os.environ | {"TTY_COMPATIBLE": "1", "FORCE_COLOR": "1", "TERM": "xterm"}
+    screen, terminal = os.openpty()
     with subprocess.Popen(
-        command, cwd=tmp_path, env=terminal, stderr=subprocess.PIPE, start_new_session=True
+        command, cwd=tmp_path, env=os.environ | {"TERM": "xterm"}, stderr=terminal, start_new_session=True
     ) as process:
-        shown = b""
-        while b"Co: " not in shown:
-            shown += (more := process.stderr.read1())
-            assert more, shown
+        os.close(terminal)
+        seen = b""
+        while b"Co: " not in seen:
+            seen += os.read(screen, 4096)
         workers = psutil.Process(process.pid).children()
         os.killpg(process.pid, signal.SIGINT)
-        shown = process.stderr.read().decode()  # it ends only when every process has let go of the pipe
+        with contextlib.suppress(OSError):  # raised once every process has let go of the terminal
+            while more := os.read(screen, 4096):
+                seen += more
+    os.close(screen)
+    shown = seen.decode().rstrip()
     assert process.returncode == 130
-    assert shown.endswith("interrupted\n") and "Traceback" not in shown and "Warning" not in shown
+    assert shown.endswith("interrupted") and "Traceback" not in shown and "Warning" not in shown
     assert [path.name for path in tmp_path.iterdir()] == ["table.csv"]
     assert all(own.status() == psutil.STATUS_ZOMBIE for own in psutil.wait_procs(workers, 1)[1])
 

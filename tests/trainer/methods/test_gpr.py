@@ -9,7 +9,8 @@ from sklearn.gaussian_process.kernels import Matern
 from assayd.calibration.models import gpr
 from assayd.calibration.models.gpr import Warp
 from assayd.calibration.statistics import rmse
-from assayd_trainer.methods.gpr import GPR, Evidence
+from assayd_trainer import GPR
+from assayd_trainer.methods.gpr import Evidence
 
 
 def curved(rows, seed=0, noise=0.02):

@@ -32,12 +32,6 @@ class Auto(Struct, frozen=True, forbid_unknown_fields=True):
     time_budget: Annotated[float, Meta(gt=0)] = math.inf
 
 
-def is_automatic(recipe: Recipe) -> bool:
-    """Whether the recipe leaves the model to the search."""
-    settings = {key.casefold(): str(value).casefold() for key, value in (recipe.model or {}).items()}
-    return settings.get("name") == "auto"
-
-
 def train_automatically(
     recipe: Recipe,
     data: Dataset,

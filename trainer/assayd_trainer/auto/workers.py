@@ -92,6 +92,13 @@ def _cluster(address: str) -> Iterator[None]:
         from distributed import Client
     except ImportError:
         raise AssaydError('--scheduler needs Dask. Install it with: pip install "assayd[dask]"') from None
+    from joblib._dask import DaskDistributedBackend
+
+    class Remote(DaskDistributedBackend):
+        def effective_n_jobs(self, n_jobs: int) -> int:
+            """Told of one thread, joblib would do the work here and leave the cluster idle."""
+            return max(int(super().effective_n_jobs(n_jobs)), 2)
+
     connect: Any = Client
     try:
         client = connect(address, timeout=_CONNECT_SECONDS)
@@ -112,5 +119,5 @@ def _cluster(address: str) -> Iterator[None]:
                 raise AssaydError(
                     f"the Dask worker at {worker} lacks assayd {version('assayd')}. Install it there."
                 )
-        with parallel_config("dask", client=client):
+        with parallel_config(Remote(client=client)):
             yield

@@ -9,7 +9,6 @@ import numpy as np
 from msgspec import Meta
 from scipy.linalg.lapack import dpotrf, dpotri
 from scipy.optimize import minimize
-from sklearn.utils.extmath import randomized_svd
 
 from assayd.arrays import Indices, Matrix, Vector
 from assayd.calibration.factors import principal_axes
@@ -136,6 +135,8 @@ def leading_axes(centred: Matrix, count: int) -> tuple[Matrix, Vector]:
     """The first `count` of `principal_axes`; from a large matrix by a seeded sketch (Halko et al. 2011)."""
     if min(centred.shape) <= 4 * count:
         return principal_axes(centred, count)
+    from sklearn.utils.extmath import randomized_svd  # a second to import, so only when needed
+
     _, lengths, axes = randomized_svd(
         centred, count, n_oversamples=30, n_iter=2, power_iteration_normalizer="LU", random_state=0
     )
