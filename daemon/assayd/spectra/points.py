@@ -58,7 +58,7 @@ class Points:
             raise AssaydError(message, "unreadable")
 
     def _transposed(self) -> list[list[str]]:
-        """The cells by column. A row may be short, but in text a further cell means that others have moved."""
+        """The cells by column. A row may be short, but in text a further cell means that others moved."""
         rows = list(map(itemgetter(1), self.rows))
         if len(lengths := set(map(len, rows))) == 1:
             flat, length = list(chain.from_iterable(rows)), lengths.pop()
