@@ -53,7 +53,11 @@ def train(table: Path, target: str, folder: Path, *options: str) -> tuple[Calibr
     """Run the command; returns the calibration and its seconds on the clock and of CPU time."""
     start = np.array([time.perf_counter(), sum(os.times()[2:4])])
     words = ["train", str(table), "--target", target, "-o", str(folder), *options]
-    subprocess.run([sys.executable, "-m", "assayd", *words], check=True, capture_output=True)
+    done = subprocess.run(
+        [sys.executable, "-m", "assayd", *words], check=False, capture_output=True, text=True
+    )
+    if done.returncode:
+        raise SystemExit(done.stderr)
     return assayd.load(folder), ([time.perf_counter(), sum(os.times()[2:4])] - start).tolist()
 
 
