@@ -5,11 +5,13 @@ A command lives in the module that the table names, as two functions: `NAME_argu
 """
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from assayd import blas
 from assayd.errors import AssaydError
 
 COMMANDS = {
@@ -51,10 +53,9 @@ def parser_for(chosen: str | None) -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command; a user's mistake ends in a message on stderr, never in a traceback."""
     words = list(sys.argv[1:] if argv is None else argv)
-    # BLAS reads these as it loads. Its idle threads spin, which an instrument PC would notice, and
-    # the trainer spreads its work over processes instead.
-    for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
-        os.environ[variable] = "1"
+    blas.be_frugal()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a console's code page may lack a sample's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         parser = parser_for(words[0] if words else None)
         arguments = parser.parse_args(words)

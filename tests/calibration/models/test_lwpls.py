@@ -119,6 +119,14 @@ def test_the_size_of_the_numbers_does_not_matter(factor, rank, tolerance):
     np.testing.assert_allclose(scaled, singly(model(spectra, references, rank=rank), queries), atol=tolerance)
 
 
+@pytest.mark.parametrize("frugal", [False, True])
+def test_the_dual_form_is_the_same_with_and_without_scipy(frugal, monkeypatch):
+    monkeypatch.setattr("assayd.blas._frugal", frugal)
+    (spectra, references), query = mixtures(200, 300), mixtures(1, 300, seed=1)[0][0]
+    found = singly(model(spectra, references), [query])[0]
+    assert found == pytest.approx(by_the_book(spectra, references, query, 6, 0.7)[-1], abs=1e-9)
+
+
 def test_a_far_query_still_gets_a_local_model():
     spectra, references = mixtures(80)
     query = spectra[0] + 1e4 * np.random.default_rng(0).normal(size=60)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assayd.arrays import Indices, Matrix, Vector
+from assayd.blas import symmetric_product
 from assayd.calibration.factors import Operator, pls_components
 from assayd.calibration.models.library import Library
 
@@ -263,30 +264,26 @@ class GramRoute(Route):
     _LEADING = 12
 
     def __init__(self, library: Library, targets: Matrix) -> None:
-        from scipy.linalg.blas import dsymv
-
         super().__init__(library.cut(self._LEADING, np.float64), targets)
-        self._multiply = dsymv  # reads half of what a general product reads
         self._leading = self.library.scores.T.copy()
         rest = np.vstack([library.scores, np.zeros(len(library.axes))])[:, self._LEADING :]
-        self._products = (rest @ rest.T).T  # BLAS wants column order
+        self._multiply = symmetric_product(rest @ rest.T)
         self._least_variance = 1e-6 * float(np.mean(rest[:, 0] ** 2))
 
     def __call__(self, weights: Vector, query: Query, groups: Groups, rows: Indices | None) -> Fit | None:
-        leading, products, multiply = self._LEADING, self._products, self._multiply
-        padded = np.zeros(len(products))
+        leading, multiply = self._LEADING, self._multiply
+        padded = np.zeros(len(weights) + 1)
         padded[:-1] = weights
         # EE'g = right' left g + products g. Of the two further rows, one centres and one serves the query.
         left, right = np.zeros((2, leading + 2, len(padded)))
         left[:leading, :-1], left[:leading, -1] = self._leading, query.scores
         left[:leading] -= left[:leading].dot(padded)[:, None]
         right[:leading] = left[:leading]
-        left[-2], right[-2] = multiply(1.0, products, padded), -1
+        left[-2], right[-2] = multiply(padded, left[-2]), -1
         left[-1, :-1], right[-1, -1] = query.along, 1
 
         def lift(gradient: Vector) -> Vector:
-            # After beta and y come the offsets and strides, `lower` and `overwrite_y`; keywords are slow.
-            return multiply(1.0, products, gradient, 1.0, left.dot(gradient).dot(right), 0, 1, 0, 1, 0, 1)
+            return multiply(gradient, left.dot(gradient).dot(right))
 
         means = weights.dot(self._targets)
         gradient = np.zeros((len(means), len(padded)))
