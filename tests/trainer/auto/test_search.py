@@ -133,3 +133,9 @@ def test_a_selection_beside_the_search_is_refused(tmp_path):
     spectra, amounts, _ = mixtures(20)
     with pytest.raises(AssaydError, match="finds its own `selection`"):
         search(tmp_path, spectra, amounts[:, 0], selection={"name": "cars"})
+
+
+def test_steps_that_cannot_work_say_why(tmp_path):
+    spectra, amounts, _ = mixtures(20)
+    with pytest.raises(AssaydError, match="wider than the 40 channels"):
+        search(tmp_path, spectra, amounts[:, 0], steps=[{"name": "savgol", "window": [51, 61]}])

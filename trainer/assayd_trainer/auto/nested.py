@@ -135,7 +135,7 @@ def search_target(
             f"{data.source}: no chain of steps gives usable spectra for {target} in every fold. Check that "
             "the spectra differ, and remove flat ones."
         )
-    kept, most = _affordable(found, len(known) / len(seen), 0.7 * (deadline - time.time()))
+    kept, most = _affordable(found, len(known) / len(seen), 0.8 * (deadline - time.time()))
     offers = [proposals(candidates, most) for candidates in kept]
 
     held = np.concatenate([unseen for _, unseen in outer])

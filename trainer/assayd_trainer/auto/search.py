@@ -108,7 +108,7 @@ class Searcher:
             for search in searches
         ]
         bases = []
-        for fronts, errors in zip(quiet, self._errors_after(searches, quiet, 0.1, 3), strict=True):
+        for fronts, errors in zip(quiet, self._errors_after(searches, quiet, 0.06, 3), strict=True):
             at = next(at for at, error in enumerate(errors) if error <= _TRIM_GAIN * min(errors))
             bases.append((*fronts[at], errors[at]))
         others = []
@@ -121,7 +121,7 @@ class Searcher:
                 + [(preprocessing.cut(axis, part), part) for part in parts]
             )
         for search, (front, kept, base), fronts, errors in zip(
-            searches, bases, others, self._errors_after(searches, others, 0.12, 0), strict=True
+            searches, bases, others, self._errors_after(searches, others, 0.08, 0), strict=True
         ):
             usual = preprocessing.chains(len(axis), len(kept))
             search.chains = [front + chain for chain in usual[: None if self._effort.wide else _CORE_CHAINS]]
@@ -137,7 +137,7 @@ class Searcher:
         jobs: list[list[Job]] = [
             [(search.problem, steps, "pls") for steps in search.chains] for search in searches
         ]
-        for search, found in zip(searches, self._run("PLS", 0.25, candidate, jobs, least=4), strict=True):
+        for search, found in zip(searches, self._run("PLS", 0.18, candidate, jobs, least=4), strict=True):
             search.candidates = [own for own in found if own is not None]
             # PLS says little about what suits a nonlinear model, so the listed order has an equal say.
             listed = [own.steps for own in search.candidates]
@@ -149,7 +149,7 @@ class Searcher:
             [(search.problem, steps) for steps in search.chains[: self._effort.screened]]
             for search in searches
         ]
-        for search, errors in zip(searches, self._run("chains", 0.4, nonlinear_error, jobs), strict=True):
+        for search, errors in zip(searches, self._run("chains", 0.28, nonlinear_error, jobs), strict=True):
             error_of = dict(zip(search.chains, errors, strict=False))
             search.chains.sort(key=lambda steps: error_of.get(steps, math.inf))
 
@@ -163,7 +163,7 @@ class Searcher:
                 for family, count in self._effort.finalists.items()
             ]
             jobs.append([(search.problem, *finalist) for finalist in _by_turns(*finalists)])
-        for search, found in zip(searches, self._run("nonlinear models", 0.65, candidate, jobs), strict=True):
+        for search, found in zip(searches, self._run("nonlinear models", 0.6, candidate, jobs), strict=True):
             search.candidates += [own for own in found if own is not None]
 
 

@@ -15,7 +15,7 @@ from assayd.calibration.statistics import rmse
 from assayd.errors import AssaydError
 from assayd_trainer.auto.nested import Outcome, search_target
 from assayd_trainer.auto.workers import open_workers
-from assayd_trainer.chains import candidate_chains, step_settings
+from assayd_trainer.chains import Steps, candidate_chains, step_settings
 from assayd_trainer.choice import Choice, Chooser, Progress
 from assayd_trainer.dataset import Dataset
 from assayd_trainer.preparation import prepare
@@ -48,8 +48,7 @@ def train_automatically(
             raise AssaydError(f'{source}: name = "auto" finds its own `{key}`. Remove that, or name a model.')
     deadline = (started or time.time()) + (time_budget or settings.time_budget)
     chains = None if recipe.steps is None else candidate_chains(recipe, len(data.axis))
-    if chains is None or len(chains) == 1:  # bad rows or steps get their own message
-        prepare(chains[0] if chains else (), None, data.train, data)
+    _require_usable(chains or [()], data)
     rounds = 2 if recipe.screening == "drop" else 1
     outcomes: list[Outcome] = []
 
@@ -81,6 +80,18 @@ def train_automatically(
 
     with threadpool_limits(1), open_workers(scheduler, deadline - time.time()) as workers:
         return screened(recipe, data, once), outcomes
+
+
+def _require_usable(chains: list[Steps], data: Dataset) -> None:
+    """The search passes over a chain that does not suit the data; if none does, the first says why."""
+    refusals = []
+    for steps in chains:
+        try:
+            prepare(steps, None, data.train, data)
+            return
+        except AssaydError as refusal:
+            refusals.append(refusal)
+    raise refusals[0]
 
 
 def _train_winner(outcome: Outcome, recipe: Recipe, data: Dataset, progress: Progress) -> list[Choice]:
