@@ -99,7 +99,8 @@ class LocalModel:
         """Each is tried only where the one before has failed."""
         library, components = self._model.library, sum(count for _, count in self._groups)
         whole = self._neighbors == len(library.scores)
-        costs = route_costs(self._neighbors, *library.axes.shape, components, library.leftover is not None)
+        rank, channels = library.axes.shape
+        costs = route_costs(self._neighbors, rank, channels, components, library.leftover is not None)
         if not whole:
             costs.pop(GramRoute, None)
         routes = [min(costs, key=costs.__getitem__)(replace(library, tail=None), self._targets)]
@@ -124,8 +125,9 @@ class LocalModel:
         return self._averaged(means, terms), doubts
 
     def _averaged(self, means: Matrix, terms: Matrix) -> Matrix:
-        scaled: Matrix = means + np.add.reduce(terms * self._shares, axis=1)
-        return scaled * self._spread + self._level
+        scaled = means + np.add.reduce(terms * self._shares, axis=1)
+        predictions: Matrix = scaled * self._spread + self._level
+        return predictions
 
     def path(self, spectra: Matrix) -> Matrix:
         """Predictions with 1, 2, ... components up to the last count, (rows, components, targets)."""
