@@ -5,6 +5,7 @@ from __future__ import annotations
 import ipaddress
 import os
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
@@ -27,6 +28,7 @@ Megabytes = Annotated[float, Meta(gt=0, le=1e9)]
 MAX_STREAMS = 256
 # A name becomes part of topics, file names and node ids.
 _NAME = re.compile(r"\w([\w. -]{0,62}\w)?")
+_MAX_NAME_BYTES = 200
 
 
 class Part(Protocol):
@@ -101,7 +103,8 @@ class StreamSettings(Struct, frozen=True):
     lab: LabSettings = field(default_factory=LabSettings)
 
     def __post_init__(self) -> None:
-        if not _NAME.fullmatch(self.name):
+        letters = "".join(each for each in self.name if not unicodedata.category(each).startswith("M"))
+        if not _NAME.fullmatch(letters) or len(self.name.encode()) > _MAX_NAME_BYTES:
             raise AssaydError(
                 f"the name {self.name!r} must be up to 64 letters and digits, with - _ . or spaces between"
             )
