@@ -75,17 +75,18 @@ def all_outputs(broker_port: int, modbus_port: int) -> list[dict[str, object]]:
 def latencies(daemons: list[Daemon], pause: float, poll: Callable[[], None]) -> list[list[float]]:
     """Seconds from sending a spectrum to hearing its result. The daemons take turns of ten spectra."""
     messages = [frames(spectrum, binary=True) for spectrum in SPECTRA]
-    links = [(daemon.sender(), daemon.subscribe().socket, []) for daemon in daemons]
+    links = [(daemon.sender(), daemon.subscribe(), [], daemon.status()["sequence"]) for daemon in daemons]
     for turn in range(int(1 / pause) + 10):
-        for sender, subscriber, seconds in links:
+        for sender, subscriber, seconds, before in links:
             for index in range(10):
                 time.sleep(pause)
                 began = time.perf_counter()
                 sender.send_multipart(messages[(10 * turn + index) % len(messages)])
-                subscriber.recv_multipart()
+                result = subscriber.receive()
                 seconds.append(time.perf_counter() - began)
+                assert result["sequence"] == before + len(seconds), "another spectrum's result was timed"
             poll()
-    return [seconds for _, _, seconds in links]
+    return [seconds for _, _, seconds, _ in links]
 
 
 def cost_of_outputs(folder: Path, calibration: Path) -> None:

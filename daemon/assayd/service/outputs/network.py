@@ -10,7 +10,6 @@ from assayd.errors import AssaydError
 from assayd.service.config import OutputSettings
 from assayd.spectra.encoding import decode
 
-YIELD_SECONDS = 0.003  # an output that a result has woken lets the stream finish publishing it first
 Port = Annotated[int, Meta(ge=1, le=65535)]
 Host = Annotated[str, Meta(min_length=1, max_length=253)]
 

@@ -4,7 +4,6 @@ MQTT gives a connection one last will, so each stream has a connection of its ow
 outlives the daemon saying that a value is good.
 """
 
-import threading
 import time
 from collections import deque
 from contextlib import suppress
@@ -18,12 +17,11 @@ from assayd.service.health import CODES
 from assayd.service.messages import PublishedValue, Status
 from assayd.service.outputs.mqtt import Settings
 from assayd.service.outputs.mqtt.link import Broker, Link, wait
-from assayd.service.outputs.network import YIELD_SECONDS
 from assayd.service.worker import Worker
 
 STATUS_SECONDS = 5.0
 STATUS_EXPIRY_SECONDS = 20  # for a broker that was down itself when the daemon ended, and so sent no will
-_PACE_SECONDS = 0.05  # a fast stream's results go in batches, so that they are seldom in its way
+_PACE_SECONDS = 0.05  # the journal is polled: waking a thread would add to a prediction's latency
 _BACKLOG = 5  # with more unsent results than this, only the broker sets the pace
 CATCH_UP_RATE = 1000  # a second, beside new results; a broker drops what its subscribers cannot keep up with
 _BURST = 500
@@ -45,10 +43,9 @@ class Publisher:
         self._reported: dict[str, tuple[object, float]] = {}
         self._progressed_at = 0.0
         self._allowance, self._earned = 0.0, 0.0
-        self._news = threading.Event()
+        self._news = False
         self._worker = Worker(f"output {label}", self._step, daemon.conditions, "maintenance_required")
-        daemon.on_results.append(self._wake)
-        daemon.on_status.append(self._wake)
+        daemon.on_status.append(self._note_news)
 
     def start(self) -> None:
         """Begin connecting. A broker that is down shows in the health, and stops nothing."""
@@ -56,8 +53,6 @@ class Publisher:
 
     def stop(self) -> None:
         """Send what a moment allows, with the last status. The rest is sent after the next start."""
-        self._worker.stopping.set()
-        self._news.set()
         self._worker.stop()
         deadline = time.monotonic() + _FLUSH_SECONDS
         with suppress(AssaydError):
@@ -70,23 +65,20 @@ class Publisher:
                 wait(self._links.values(), 0.05)
         self._drop()
 
-    def _wake(self, _news: object) -> None:
-        if not self._news.is_set():
-            self._news.set()
+    def _note_news(self, _status: Status) -> None:
+        self._news = True
 
     def _step(self) -> None:
         try:
             if not self._links:
                 self._connect()
-            elif not self._in_flight and self._sent == self._journal.position:
-                self._news.wait(1.0)
-                time.sleep(YIELD_SECONDS)
-            self._news.clear()
-            self._exchange()
+            if self._news or self._in_flight or self._sent < self._journal.position:
+                self._news = False
+                self._exchange()
             if self._journal.position - self._sent > _BACKLOG and self._allowance > _BACKLOG:
                 wait(self._links.values(), _PACE_SECONDS)
             else:
-                self._worker.stopping.wait(_PACE_SECONDS)
+                time.sleep(_PACE_SECONDS)
         except BaseException:
             self._drop()
             self._worker.stopping.wait(1.0)

@@ -13,17 +13,14 @@ from asyncua.common.callback import CallbackType, ServerItemCallback
 from asyncua.server.monitored_item_service import MonitoredItemService
 
 from assayd.service.daemon import Daemon
-from assayd.service.loop import Bell, LoopThread
+from assayd.service.loop import LoopThread
 from assayd.service.messages import Status
-from assayd.service.outputs.network import YIELD_SECONDS
 from assayd.service.outputs.opcua import PORT_SETTING, Settings, access
 from assayd.service.outputs.opcua.nodes import NAMESPACE, StreamNodes
 from assayd.service.ports import listening_socket
 
 MAX_MESSAGE_BYTES = 4 * 2**20
-_PACE_SECONDS = (
-    0.1  # subscribers get the newest value at most this often, which leaves a fast stream in peace
-)
+_PACE_SECONDS = 0.1  # the streams are polled: waking a thread would add to a prediction's latency
 _ENCRYPTED = [
     ua.SecurityPolicyType.Basic256Sha256_SignAndEncrypt,
     ua.SecurityPolicyType.Aes128Sha256RsaOaep_SignAndEncrypt,
@@ -55,9 +52,8 @@ class Server:
         else:
             self._identity = access.own_identity(daemon.config.state / "opcua", settings.host)
         self._thread = LoopThread(label)
-        self._bell, self._refreshing = Bell(self._thread.loop), asyncio.Lock()
+        self._news, self._refreshing = False, asyncio.Lock()
         self._began, self._heartbeat = time.monotonic(), 0
-        daemon.on_results.append(self._bell.ring)
         daemon.on_status.append(self._beat)
 
     def start(self) -> None:
@@ -71,7 +67,7 @@ class Server:
 
     def _beat(self, _status: Status) -> None:
         self._heartbeat = int(time.monotonic() - self._began)
-        self._bell.ring()
+        self._news = True
 
     async def _listen(self) -> None:
         settings = self._settings
@@ -122,11 +118,14 @@ class Server:
                 await nodes.refresh(self._heartbeat)
 
     async def _follow(self) -> None:
-        heard, conditions = 0, self._daemon.conditions
+        shown: list[float] = []
+        conditions, streams = self._daemon.conditions, self._daemon.streams.values()
         while True:
-            await self._bell.wait(heard)
-            await asyncio.sleep(YIELD_SECONDS)
-            heard = self._bell.rings
+            await asyncio.sleep(_PACE_SECONDS)
+            newest = [stream.latest.at for stream in streams if stream.latest]
+            if not self._news and newest == shown:
+                continue
+            self._news, shown = False, newest
             try:
                 await self._refresh()
             except Exception as error:
@@ -136,4 +135,3 @@ class Server:
                 conditions.set(self._key, "maintenance_required", "internal", message)
                 await self._server.stop()
                 return
-            await asyncio.sleep(_PACE_SECONDS)
