@@ -15,8 +15,8 @@ from assayd.service.lab import MAX_ROWS
 from assayd.service.lab.settings import LabSettings
 from assayd.settings import suggest
 from assayd.spectra import Sheet, labels
-from assayd.spectra.numbers import NUMBER
 from assayd.spectra.cells import joined_time
+from assayd.spectra.numbers import NUMBER
 
 WITHDRAWN = ("withdrawn", "void")
 _MAX_NAME = 500
