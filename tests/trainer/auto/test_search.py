@@ -137,5 +137,5 @@ def test_a_selection_beside_the_search_is_refused(tmp_path):
 
 def test_steps_that_cannot_work_say_why(tmp_path):
     spectra, amounts, _ = mixtures(20)
-    with pytest.raises(AssaydError, match="wider than the 40 channels"):
+    with pytest.raises(AssaydError, match="at least 51 channels"):
         search(tmp_path, spectra, amounts[:, 0], steps=[{"name": "savgol", "window": [51, 61]}])

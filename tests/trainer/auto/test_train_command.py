@@ -54,7 +54,7 @@ def test_a_table_gives_a_calibration_a_leaderboard_and_a_recipe_that_gives_it_ag
         ("straight", "g/L"),
     ]
     assert calibration.metrics["curved"]["rmsecv"] < 0.1
-    assert "below that of the best PLS" in done.stdout
+    assert "below that of PLS alone" in done.stdout
     report = (tmp_path / "first/report.html").read_text(encoding="utf-8")
     assert report.count("Leaderboard") == 2 and "nested error" in report
     assert train(tmp_path / "first/recipe.toml", "-o", tmp_path / "again") == 0

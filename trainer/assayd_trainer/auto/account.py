@@ -32,9 +32,9 @@ def reason(outcome: Outcome) -> str:
             f"{winner} won as the simplest model: more complex ones gained only "
             f"{1 - min(errors) / errors[0]:.1%} on unseen rows, which is negligible or within the noise."
         )
-    gain = f"its error on unseen rows is {1 - errors[chosen] / errors[0]:.0%} below that of the best PLS"
+    gain = f"its error on unseen rows is {1 - errors[chosen] / errors[0]:.0%} below that of PLS alone"
     if chosen == 1:
-        return f"{winner} won: {gain}, and blending gained nothing beyond the noise."
+        return f"{winner} won as the best single model: {gain}, and blending gained nothing beyond the noise."
     return f"{winner} won: {gain}, and {1 - errors[2] / errors[1]:.0%} below that of the best single model."
 
 

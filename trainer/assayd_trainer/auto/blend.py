@@ -37,8 +37,8 @@ def proposals(candidates: Sequence[Candidate], most: int = _MOST_MEMBERS) -> lis
     The weights follow from each member's own error. Weights fitted together follow the folds' noise.
     """
     linear = [own for own in candidates if own.method.name == "pls"]
-    least = min(own.error for own in linear)
-    plain = next(own for own in linear if own.error <= _AS_GOOD * least)
+    least = min(own.merit for own in linear)
+    plain = next(own for own in linear if own.merit <= _AS_GOOD * least)
     ranked = sorted(
         [plain, *(own for own in candidates if own.method.name != "pls")], key=lambda own: own.error
     )

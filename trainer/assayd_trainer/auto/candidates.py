@@ -32,7 +32,8 @@ _COMPONENT_RANGES = ((1, 3), (2, 5), (3, 8), (4, 12), (6, 16), (3, 20), (8, 20),
 
 @dataclass(frozen=True)
 class Problem:
-    """The raw rows that one search may see, for one target, and its inner `folds`.
+    """The raw rows that one search may see, for one target, and its inner `folds`. `samples` counts
+    replicates once.
 
     Candidates also predict the `unseen` spectra, whose references the search never has.
     """
@@ -41,6 +42,7 @@ class Problem:
     kind: str | None
     spectra: Matrix
     references: Matrix
+    samples: int
     folds: Folds
     unseen: Matrix
 
@@ -52,6 +54,13 @@ class Problem:
     def tested(self) -> Indices:
         """The rows that a fold holds out."""
         return np.sort(np.concatenate([held for _, held in self.folds]))
+
+    def merit(self, error: float, components: float) -> float:
+        """An error with a charge for complexity, as in Akaike's final prediction error.
+
+        Among many candidates and few samples, the least error mostly belongs to a lucky, complex one.
+        """
+        return error * (1 + components / self.samples)
 
     def prepared(self, steps: Steps) -> tuple[Matrix, Matrix]:
         """The seen and the unseen spectra after a chain. No step looks at references."""
@@ -67,20 +76,24 @@ class Problem:
 
 @dataclass(frozen=True)
 class Candidate:
-    """A chain and a fully set method, with its inner folds' `errors` and the unseen rows' predictions."""
+    """A chain and a fully set method, with its inner folds' `errors` and the unseen rows' predictions.
+
+    `merit` compares it with others of its family.
+    """
 
     steps: Steps
     method: Method
     errors: Vector
     unseen: Vector
     seconds: float
+    merit: float
 
     @property
     def error(self) -> float:
         return math.sqrt(np.mean(self.errors**2))
 
 
-Tuner = Callable[[Matrix, Matrix, Folds], tuple[Method, Matrix]]  # the best settings and their predictions
+Tuner = Callable[[Matrix, Problem], tuple[Method, Matrix]]  # the best settings and their predictions
 
 
 def _on_axes(spectra: Matrix) -> Matrix:
@@ -96,15 +109,21 @@ def _most_components(spectra: Matrix, folds: Folds) -> int:
     return max(min(component_range(spectra, folds, None), rank), 1)
 
 
-def _tune_pls(spectra: Matrix, references: Matrix, folds: Folds) -> tuple[Method, Matrix]:
+def _tune_pls(spectra: Matrix, problem: Problem) -> tuple[Method, Matrix]:
+    references, folds = problem.references, problem.folds
     paths = pls_held_out(spectra, references, folds, _most_components(spectra, folds))
     errors = [rmse(path, references) for path in paths.swapaxes(0, 1)]
-    best = best_trial([Trial(PLS(components=count), count, error) for count, error in enumerate(errors, 1)])
+    best = best_trial(
+        [
+            Trial(PLS(components=count), count, problem.merit(error, count))
+            for count, error in enumerate(errors, 1)
+        ]
+    )
     return best.method, paths[:, int(best.complexity) - 1]
 
 
-def _tune_lwpls(spectra: Matrix, references: Matrix, folds: Folds) -> tuple[Method, Matrix]:
-    scores = _on_axes(spectra)
+def _tune_lwpls(spectra: Matrix, problem: Problem) -> tuple[Method, Matrix]:
+    scores, references, folds = _on_axes(spectra), problem.references, problem.folds
     most = min(_most_components(scores, folds), _COMPONENT_RANGES[-1][1])
     neighbors = _NEIGHBORS if len(scores) > 1.5 * _NEIGHBORS else None
     methods = [
@@ -120,21 +139,24 @@ def _tune_lwpls(spectra: Matrix, references: Matrix, folds: Folds) -> tuple[Meth
                 scores[held]
             )
     averaged = [
-        (replace(method, average_from=first, components=last), path[:, first - 1 : last].mean(axis=1))
+        (method, first, last, path[:, first - 1 : last].mean(axis=1))
         for path, method in zip(paths, methods, strict=True)
         for first, last in np.minimum(_COMPONENT_RANGES, most).tolist()
     ]
-    return min(averaged, key=lambda pair: rmse(pair[1], references))
+    method, first, last, predicted = min(
+        averaged, key=lambda own: problem.merit(rmse(own[3], references), (own[1] + own[2]) / 2)
+    )
+    return replace(method, average_from=first, components=last), predicted
 
 
-def _tune_gpr(spectra: Matrix, references: Matrix, folds: Folds) -> tuple[Method, Matrix]:
-    return GPR(), GPR().held_out(_on_axes(spectra), references, folds)
+def _tune_gpr(spectra: Matrix, problem: Problem) -> tuple[Method, Matrix]:
+    return GPR(), GPR().held_out(_on_axes(spectra), problem.references, problem.folds)
 
 
-def _tune_network(spectra: Matrix, references: Matrix, folds: Folds) -> tuple[Method, Matrix]:
-    count = min(_most_components(spectra, folds), _NETWORK_SCORES)
+def _tune_network(spectra: Matrix, problem: Problem) -> tuple[Method, Matrix]:
+    count = min(_most_components(spectra, problem.folds), _NETWORK_SCORES)
     method = PCANN(components=count, hidden=3, relevance=False, committee=4, restarts=2, seed=0)
-    return method, method.held_out(_on_axes(spectra), references, folds)
+    return method, method.held_out(_on_axes(spectra), problem.references, problem.folds)
 
 
 TUNERS: dict[str, Tuner] = {"pls": _tune_pls, "lwpls": _tune_lwpls, "gpr": _tune_gpr, "pc-ann": _tune_network}
@@ -147,19 +169,20 @@ def candidate(problem: Problem, steps: Steps, family: str) -> Candidate | None:
         spectra, unseen = problem.prepared(steps)
     except AssaydError:
         return None
-    method, held_out = TUNERS[family](spectra, problem.references, problem.folds)
+    method, held_out = TUNERS[family](spectra, problem)
     errors = (held_out - problem.references)[problem.tested, 0]
     predicted = method.build(spectra, problem.references).bind()(unseen)[:, 0] if len(unseen) else np.empty(0)
     if not (np.isfinite(errors).all() and np.isfinite(predicted).all()):
         return None
-    return Candidate(steps, method, errors, predicted, time.perf_counter() - start)
+    merit = problem.merit(rmse(held_out, problem.references), getattr(method, "components", None) or 0)
+    return Candidate(steps, method, errors, predicted, time.perf_counter() - start, merit)
 
 
 def linear_error(problem: Problem, chains: list[Steps]) -> float:
-    """The least cross-validated error of PLS after any of some chains."""
+    """The best merit of PLS after any of some chains."""
     seen = replace(problem, unseen=problem.unseen[:0])
     return min(
-        (found.error for steps in chains if (found := candidate(seen, steps, "pls"))), default=math.inf
+        (found.merit for steps in chains if (found := candidate(seen, steps, "pls"))), default=math.inf
     )
 
 

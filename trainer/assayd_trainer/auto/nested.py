@@ -120,15 +120,14 @@ def search_target(
             data.kind,
             spectra[known[seen]],
             references[seen],
+            len(np.unique(groups[seen])),
             make_folds(groups[seen], _INNER_FOLDS, seed + 2, _MOST_HELD_OUT),
             spectra[known[unseen]],
         )
         for seen, unseen in splits
     ]
     seen = splits[-1][0]
-    searcher = Searcher(
-        workers, Effort.of(len(seen), len(np.unique(groups[seen])), families), seconds, progress
-    )
+    searcher = Searcher(workers, Effort.of(len(seen), problems[-1].samples, families), seconds, progress)
     found = searcher.search(problems, chains)
     if not all(found):
         raise AssaydError(

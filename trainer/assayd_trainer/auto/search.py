@@ -21,7 +21,8 @@ from assayd_trainer.choice import Progress
 T = TypeVar("T")
 
 _CORE_CHAINS = 7
-_TRIM_GAIN, _PART_GAIN, _LOGARITHM_GAIN = 1.02, 1.03, 1.1  # what each must gain in PLS error to be taken
+_TRIM_GAIN, _LOGARITHM_GAIN = 1.02, 1.1  # what each must gain in PLS error to be taken
+_LUCK = 1.5  # over the root of the sample count: about what the best of many equal ranges seems to gain
 
 
 @dataclass(frozen=True)
@@ -127,7 +128,8 @@ class Searcher:
             search.chains = [front + chain for chain in usual[: None if self._effort.wide else _CORE_CHAINS]]
             ranked = [fronts[at] + (errors[at],) for at in sorted(range(len(errors)), key=errors.__getitem__)]
             logarithm = [own for own in ranked if own[1] == kept and own[2] * _LOGARITHM_GAIN < base]
-            part = [own for own in ranked if own[1] != kept and own[2] * _PART_GAIN < base][:1]
+            needed = 1 + _LUCK / math.sqrt(search.problem.samples)
+            part = [own for own in ranked if own[1] != kept and own[2] * needed < base][:1]
             for other, channels, _ in logarithm + part:
                 search.chains += [
                     other + chain for chain in preprocessing.chains(len(axis), len(channels))[:_CORE_CHAINS]
@@ -141,7 +143,7 @@ class Searcher:
             search.candidates = [own for own in found if own is not None]
             # PLS says little about what suits a nonlinear model, so the listed order has an equal say.
             listed = [own.steps for own in search.candidates]
-            ranked = [own.steps for own in sorted(search.candidates, key=lambda own: own.error)]
+            ranked = [own.steps for own in sorted(search.candidates, key=lambda own: own.merit)]
             search.chains = _by_turns(ranked, listed, listed[1::2])
 
     def _screen(self, searches: list[Search]) -> None:
@@ -156,7 +158,7 @@ class Searcher:
     def _try_finalists(self, searches: list[Search]) -> None:
         jobs: list[list[Job]] = []
         for search in searches:
-            linear = [own.steps for own in sorted(search.candidates, key=lambda own: own.error)]
+            linear = [own.steps for own in sorted(search.candidates, key=lambda own: own.merit)]
             chains = {"lwpls": _by_turns(search.chains, linear[:1])}
             finalists = [
                 [(steps, family) for steps in chains.get(family, search.chains)[:count]]
