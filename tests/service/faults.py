@@ -290,8 +290,8 @@ def full_disk(rig, count):
         rig.wait()
         process.rlimit(psutil.RLIMIT_FSIZE, (1, usual[1]))
         rig.write(10)
-        status = daemon.wait_for_reason("journal")
-        assert (status["health"], status["quality"]) == ("failure", "bad")
+        status = daemon.wait_for(lambda: (now := daemon.status())["health"] == "failure" and now)
+        assert (status["reasons"][0]["code"], status["quality"]) == ("journal", "bad")
         assert status["sequence"] == len(rig.made) - 10
         process.rlimit(psutil.RLIMIT_FSIZE, usual)
         daemon.wait_for_reason("journal", present=False)
