@@ -12,9 +12,10 @@ from pathlib import Path
 
 import numpy as np
 
+from assayd_trainer import CARS
 from assayd_trainer.dataset import load_dataset
 from assayd_trainer.recipe import Recipe, recipe_text
-from assayd_trainer.selection import CARS, SELECTORS
+from assayd_trainer.selection import SELECTORS
 from assayd_trainer.training import train
 from benchmarks.common import data, print_table, race
 

@@ -35,11 +35,18 @@ _PLAIN_TYPES = {
 }
 
 
+def folded(word: str) -> str:
+    """A key or a name without what people vary in typing it: letter case, spaces, - and _."""
+    return re.sub(r"[\s_-]", "", word).casefold()
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known word, or else lists them."""
     by_folded = {name.casefold(): name for name in known}
-    if nearest := difflib.get_close_matches(word.casefold(), by_folded, n=1):
-        return f'Did you mean "{by_folded[nearest[0]]}"?'
+    containing = [name for name in by_folded if word.casefold() in re.split(r"[\s_-]", name)]
+    if nearest := containing[:3] or difflib.get_close_matches(word.casefold(), by_folded, n=1):
+        offers = " or ".join(f'"{by_folded[name]}"' for name in nearest)
+        return f"Did you mean {offers}?"
     names = list(by_folded.values())
     return f"Choose from: {', '.join(names[:30])}{', ...' if len(names) > 30 else '.'}" if names else ""
 
@@ -71,8 +78,8 @@ def convert(raw: object, type: type[T], source: str, base: Path | None = None) -
     """Check parsed TOML against a type; relative paths start at `base`. Errors begin with `source`."""
 
     def to_path(wanted: Any, value: object) -> Path:
-        if not issubclass(wanted, Path):
-            raise NotImplementedError
+        if not issubclass(wanted, Path):  # such as the array that a step learns
+            raise TypeError("this cannot be set by hand. Remove it")
         if not isinstance(value, str | Path):
             raise TypeError("expected a path in quotes")
         # In double quotes TOML reads the \t and \n of C:\temp\new as control characters.
@@ -87,10 +94,10 @@ def convert(raw: object, type: type[T], source: str, base: Path | None = None) -
 
 
 def _known(word: str, known: Iterable[str], what: str, place: str) -> str:
-    """The known word that differs from `word` in letter case at most."""
+    """The known word that differs from `word` in letter case and separators at most."""
     names = list(known)
     for name in sorted(names, key=lambda name: name != word):
-        if name.casefold() == word.strip().casefold():
+        if folded(name) == folded(word):
             return name
     raise msgspec.ValidationError(f'unknown {what} "{word}". {suggest(word, names)} - at `{place}`')
 

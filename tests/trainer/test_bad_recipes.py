@@ -7,7 +7,7 @@ from assayd.errors import AssaydError
 from assayd_trainer import export
 from assayd_trainer.recipe import read_recipe
 from tests.support import assayd
-from tests.trainer.tables import mixtures, training, usual_table, write_table
+from tests.trainer.tables import dataset, mixtures, training, usual_table, write_table
 
 FAULTS = [
     ({"targets": None}, "recipe.toml: `targets` is missing. Name"),
@@ -33,6 +33,9 @@ FAULTS = [
     ({"model": {"name": "plsr"}}, 'in model: unknown name "plsr". Did you mean "pls"'),
     ({"model": {"name": "pls", "components": 31}}, "recipe.toml: components = 31 .* rank .* Use at most 30"),
     ({"model": {"name": "pls", "components": 31}, "selection": {"name": "cars"}}, "Use at most 30"),
+    ({"model": {"name": "PLS2"}}, 'Write name = "pls" and joint = true'),
+    ({"steps": [{"name": "baseline"}]}, 'Did you mean "als-baseline" or "linear-baseline"'),
+    ({"steps": [{"name": "msc", "reference": [1.0]}]}, "step 1: in reference: this cannot be set by hand"),
     ({"wavelengths": [1010, 2000]}, "`wavelengths` has 2000.* 1000-1058.* Correct it"),
     ({"wavelengths": [float("nan")]}, "`wavelengths` has nan"),
     ({"wavelengths": []}, "recipe.toml: in wavelengths"),
@@ -63,6 +66,31 @@ def table(tmp_path_factory):
 def test_fault_is_refused_with_its_place_and_remedy(table, keys, message):
     with pytest.raises(AssaydError, match=message):
         training(table, **keys)
+
+
+@pytest.mark.parametrize(
+    ("line", "remedy"),
+    [
+        ("center = false", r"Move it below \[model\]"),
+        ('selection = "cars"', 'Write selection = { name = "cars" }'),
+        ('steps = ["snv"]', r'Write steps = \[{ name = "snv" }\]'),
+    ],
+)
+def test_usual_slip_gets_the_line_to_write(tmp_path, line, remedy):
+    (tmp_path / "r.toml").write_text(f'data = "t.csv"\ntargets = ["a"]\n{line}')
+    with pytest.raises(AssaydError, match=remedy):
+        read_recipe(tmp_path / "r.toml")
+
+
+def test_names_may_be_written_with_other_separators(table):
+    resolved = training(table, steps=[{"name": "Linear baseline"}], split={"name": "kennard_stone"}).recipe
+    assert (resolved.steps, resolved.split.name) == ([{"name": "linear-baseline"}], "kennard-stone")
+
+
+def test_ungrouped_replicates_get_a_note(tmp_path):
+    table = usual_table(tmp_path, a=np.arange(40) // 2, flask=np.arange(40) // 2)
+    assert "If they are replicates" in dataset(table).notes[0]
+    assert dataset(table, groups="flask").notes == dataset(table, targets=["b"]).notes == []
 
 
 def test_a_set_column_with_other_words_is_named_as_the_cause(tmp_path):

@@ -33,12 +33,17 @@ def test_estimator_passes_scikit_learns_checks(name):
 
 def test_every_method_of_a_recipe_is_exported_under_its_name():
     for name, method in METHODS.items():
-        assert (method.name, getattr(assayd_trainer, method.__name__)) == (name, method)
+        assert method.name == name and issubclass(getattr(assayd_trainer, method.__name__), method)
 
 
-def test_importing_the_package_loads_no_estimator():
-    code = "import sys, assayd_trainer.simulator; sys.exit('sklearn' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+def test_training_a_linear_model_does_not_wait_for_scikit_learn(tmp_path):
+    simulator.write_standards(tmp_path / "table.csv")
+    (tmp_path / "r.toml").write_text(
+        'data = "table.csv"\ntargets = ["Co"]\nselection = {name = "cars", rounds = 3}'
+    )
+    code = "import sys, assayd.cli; sys.exit(assayd.cli.main() or 'sklearn' in sys.modules)"
+    command = [sys.executable, "-c", code, "train", "r.toml", "-o", "c"]
+    assert subprocess.run(command, cwd=tmp_path, check=False).returncode == 0
 
 
 def test_pipeline_predicts_what_the_same_recipe_does(tmp_path):

@@ -31,6 +31,11 @@ def test_two_wrong_references_do_not_mask_each_other(tmp_path):
     assert sorted(gross(training(spoiled(tmp_path, 25, {4: 0.5, 9: -0.5}), model=PLS3))) == ["s4", "s9"]
 
 
+@pytest.mark.parametrize("errors", [{4: 0.6, 9: -0.6, 20: 0.6}, dict.fromkeys(range(5), 0.6)])
+def test_several_wrong_references_that_spoil_the_fit_together_are_all_found(tmp_path, errors):
+    assert set(gross(training(spoiled(tmp_path, 30, errors)))) == {f"s{row}" for row in errors}
+
+
 def test_sound_sets_seldom_raise_an_alarm(tmp_path):
     alarms = [gross(training(spoiled(tmp_path, 15 + seed, {}, seed), model=PLS3)) for seed in range(20)]
     assert sum(map(bool, alarms)) <= 2

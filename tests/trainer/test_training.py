@@ -98,7 +98,10 @@ def test_a_blend_is_the_weighted_mean_of_its_members(tmp_path):
 
 def test_optimism_scales_the_stated_error_and_the_interval(tmp_path):
     table, spectrum = usual_table(tmp_path), mixtures(1, seed=9)[0][0]
-    plain, scaled = (training(table, optimism={"a": factor}).calibration for factor in (1, 1.5))
+    plain, scaled = (
+        training(table, model={"name": "pls", "components": 3}, optimism={"a": factor}).calibration
+        for factor in (1, 1.5)
+    )
     assert scaled.metrics["a"]["rmsecv"] == pytest.approx(1.5 * plain.metrics["a"]["rmsecv"])
     narrow, wide = (each.predict(spectrum).values["a"] for each in (plain, scaled))
     assert wide.high - wide.low == pytest.approx(1.5 * (narrow.high - narrow.low))

@@ -5,15 +5,10 @@ from typing import Any
 
 # Each is imported on first use, so that a command loads only what it needs.
 _ESTIMATORS = {
-    "methods.ann": ["ANN", "PCANN"],
-    "methods.cls": ["CLS"],
-    "methods.gpr": ["GPR"],
-    "methods.ils": ["ILS"],
-    "methods.lwpls": ["LWPLS"],
-    "methods.pcr": ["PCR"],
-    "methods.pls": ["PLS"],
-    "methods.rbf": ["RBF"],
-    "methods.wrapped": ["ONNX"],
+    "estimators": [
+        *("ANN", "CLS", "GPR", "ILS", "LWPLS", "ONNX", "PCANN", "PCR", "PLS", "RBF"),
+        *("CARS", "MCUVE", "MWPLS", "SCARS", "Clustering"),
+    ],
     "preprocessing": [
         "EMSC",
         "MSC",
@@ -27,7 +22,6 @@ _ESTIMATORS = {
         "Range",
         "SavitzkyGolay",
     ],
-    "selection": ["CARS", "MCUVE", "MWPLS", "SCARS", "Clustering"],
 }
 _HOMES = {name: module for module, names in _ESTIMATORS.items() for name in names}
 

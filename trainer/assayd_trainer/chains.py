@@ -32,8 +32,7 @@ def usual_chains(channels: int) -> list[Steps]:
 def candidate_chains(member: MemberRecipe, channels: int) -> list[Steps]:
     """Every chain that a member allows: a list in place of a setting gives alternatives."""
     if member.steps is None:
-        wrapped = any(str(value).casefold() == "onnx" for value in (member.model or {}).values())
-        return [()] if wrapped else usual_chains(channels)  # a finished network expects one input only
+        return [()] if member.model_name == "onnx" else usual_chains(channels)  # its input is settled
     options = [_alternatives(settings, f"step {number}") for number, settings in enumerate(member.steps, 1)]
     # A leading cut or conversion makes sense only where it stands.
     fixed = next((at for at, steps in enumerate(options) if not isinstance(steps[0], Range | Absorbance)), 0)

@@ -10,10 +10,20 @@ import numpy as np
 from assayd.arrays import Indices, Matrix
 from assayd.calibration.definition import Member
 from assayd.calibration.folds import Folds, make_folds, thin
+from assayd.calibration.models import Network
 from assayd.errors import AssaydError
+from assayd_trainer import optimism
 from assayd_trainer.chains import Steps, candidate_chains, describe, step_settings
 from assayd_trainer.dataset import FEWEST_ROWS, Dataset
-from assayd_trainer.methods.base import Context, Finding, Method, Trial, best_trial, require_rank
+from assayd_trainer.methods.base import (
+    Context,
+    Finding,
+    Method,
+    Trial,
+    best_trial,
+    pooled_error,
+    require_rank,
+)
 from assayd_trainer.methods.pls import PLS
 from assayd_trainer.preparation import Preparation, prepare
 from assayd_trainer.recipe import MemberRecipe, Recipe, settings_of
@@ -32,6 +42,7 @@ class Choice:
 
     It was fitted on the training rows numbered `rows`, and `held_out` follows those. `curve` holds the
     trials that differ from the `chosen` one in complexity alone, and `chains` each chain's best error.
+    `optimism` is the factor by which the errors in `held_out` are too small.
     """
 
     member: Member
@@ -45,6 +56,7 @@ class Choice:
     chains: list[tuple[Steps, float]]
     findings: list[Finding]
     study: Study | None
+    optimism: float
 
 
 class Chooser:
@@ -94,7 +106,16 @@ class Chooser:
             # Each fold of a selection chooses the model's open settings anew, so they must stay open.
             model=settings_of(method if selector else settled),
         )
-        model = settled.build(spectra, references)
+        model, factor = settled.build(spectra, references), 1.0
+        if selector is None:
+            tried = [trial for _, own in chains for trial in own]
+            factor = optimism.of_choosing(tried, best, self._rows.groups, self._seed)
+        if isinstance(model, Network):  # its random start may have been worse than those in the folds
+            rows = np.isfinite(held_out[:, 0])
+            errors = (
+                pooled_error(own, references[rows]) for own in (model.bind()(spectra[rows]), held_out[rows])
+            )
+            factor = max(factor, optimism.ratio(*errors))
         return Choice(
             Member(
                 preparation.chain.steps, model, tuple(self._targets), resolved.weight, preparation.channels
@@ -109,6 +130,7 @@ class Chooser:
             [(steps, best_trial(trials).error) for steps, trials in chains],
             settled.findings(spectra, references, self._context(preparation)),
             study,
+            factor,
         )
 
     def _context(self, preparation: Preparation, rows: Indices | None = None) -> Context:

@@ -97,12 +97,24 @@ def load_dataset(recipe: Recipe) -> Dataset:
             f"{twins} of the {len(test)} test rows share an id, a spectrum or a group with a training row, "
             "which flatters RMSEP."
         )
+    if recipe.groups is None and _look_like_replicates(data.train):
+        notes.append(
+            "Many rows have the references of the row before. If they are replicates, give them one id or "
+            'set groups = "COLUMN"; otherwise the errors and intervals come out too small.'
+        )
     for row in np.flatnonzero(list(map(is_flat, *level_and_spread(data.train.spectra))))[:1]:
         if len(data.axis) > 1:
             notes.append(
                 f'The spectrum of "{data.train.ids[row]}" is flat. Unless it is a blank, exclude it.'
             )
     return data
+
+
+def _look_like_replicates(rows: Rows) -> bool:
+    """Whether the table runs in many blocks of equal references that are not yet grouped."""
+    same = np.isclose(rows.references[1:], rows.references[:-1], 0, 0, equal_nan=True).all(axis=1)
+    apart = same & (np.diff(rows.groups) != 0)
+    return bool(np.count_nonzero(~same) >= FEWEST_ROWS and apart.mean() > 0.45)
 
 
 def _read(recipe: Recipe) -> tuple[Table, list[str]]:

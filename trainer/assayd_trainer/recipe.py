@@ -10,7 +10,7 @@ import tomli_w
 from msgspec import Meta, Struct
 
 from assayd.errors import AssaydError
-from assayd.settings import convert, read_toml, suggest
+from assayd.settings import convert, folded, read_toml, suggest
 from assayd.spectra import ReadOptions
 from assayd_trainer.splits import Split
 
@@ -19,6 +19,13 @@ Settings = dict[str, Any]
 Finite = Annotated[float, Meta(gt=0, le=1e12)]
 
 MOST_MEMBERS = 1000
+MOST_OPTIMISM = 1e12
+_OTHER_NAMES = {
+    "mlr": 'Write name = "ils".',
+    "mlp": 'Write name = "ann".',
+    "pls2": 'Write name = "pls" and joint = true.',
+}
+_ONLY_IN_A_MODEL = {"center", "components", "hidden", "phi"}
 _ONLY_AT_THE_TOP = {
     "data",
     "targets",
@@ -29,6 +36,7 @@ _ONLY_AT_THE_TOP = {
     "split",
     "screening",
     "exclude",
+    "folds",
 }
 
 
@@ -43,11 +51,16 @@ class MemberRecipe(Struct, frozen=True, kw_only=True, omit_defaults=True):
     selection: Settings | None = None
     model: Settings | None = None
 
+    @property
+    def model_name(self) -> str | None:
+        """The model's `name`, folded."""
+        return _name_in(self.model or {})
+
 
 class Recipe(MemberRecipe, frozen=True, kw_only=True):
     """A recipe file. Its own steps and model are the one member, unless it lists several as `[[member]]`.
 
-    `optimism` scales a target's held-out residuals, where a wide search has made them look too small.
+    `optimism` scales a target's held-out residuals, where a search has made them look too small.
     """
 
     data: Path
@@ -62,7 +75,7 @@ class Recipe(MemberRecipe, frozen=True, kw_only=True):
     exclude: list[str | int] | dict[str, list[str | int]] = []
     folds: Annotated[int, Meta(ge=2, le=1000)] = 10
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
-    optimism: dict[str, Annotated[float, Meta(ge=1, le=100)]] = {}
+    optimism: dict[str, Annotated[float, Meta(ge=1, le=MOST_OPTIMISM)]] = {}
     member: Annotated[list[MemberRecipe], Meta(max_length=MOST_MEMBERS)] = []
 
     def __post_init__(self) -> None:
@@ -91,6 +104,11 @@ class Recipe(MemberRecipe, frozen=True, kw_only=True):
     def _own_member(self) -> MemberRecipe:
         return MemberRecipe(**{field: getattr(self, field) for field in MemberRecipe.__struct_fields__})
 
+    @property
+    def automatic(self) -> bool:
+        """Whether the model is left to the automatic search."""
+        return self.model_name == "auto"
+
     def members(self) -> list[MemberRecipe]:
         """The members, however they were written."""
         return self.member or [self._own_member()]
@@ -115,12 +133,26 @@ class Recipe(MemberRecipe, frozen=True, kw_only=True):
 def read_recipe(path: Path) -> Recipe:
     """Read a recipe file; its relative paths start at its own folder."""
     raw = read_toml(path)
+    _refuse_usual_slips(raw, path)
+    return convert(raw, Recipe, str(path), path.parent)
+
+
+def _refuse_usual_slips(raw: Settings, path: Path) -> None:
     # TOML gives a table every key that follows its heading, which surprises those who append a line.
     for heading in ("model", "selection", "split"):
         inner = raw.get(heading)
         for key in _ONLY_AT_THE_TOP & inner.keys() if isinstance(inner, dict) else ():
             raise AssaydError(f"{path}: `{key}` stands inside [{heading}]. Move it above that heading.")
-    return convert(raw, Recipe, str(path), path.parent)
+        if isinstance(inner, str):
+            raise AssaydError(f'{path}: `{heading}` is a table. Write {heading} = {{ name = "{inner}" }}.')
+    for key in _ONLY_IN_A_MODEL & raw.keys():
+        raise AssaydError(f"{path}: `{key}` is a setting of the model. Move it below [model].")
+    if isinstance(steps := raw.get("steps"), list) and steps and isinstance(steps[0], str):
+        raise AssaydError(f'{path}: each step is a table. Write steps = [{{ name = "{steps[0]}" }}].')
+
+
+def _name_in(settings: Settings) -> str | None:
+    return next((folded(str(value)) for key, value in settings.items() if key.casefold() == "name"), None)
 
 
 def named(
@@ -138,9 +170,11 @@ def named(
     name = next((str(value) for key, value in settings.items() if key.casefold() == "name"), None)
     if name is None:
         raise AssaydError(f'{place}: "name" is missing. Choose from: {", ".join([*table, *others])}.')
-    if name.casefold() not in table:
-        raise AssaydError(f'{place}: unknown name "{name}". {suggest(name, [*table, *others])}')
-    return convert(rest, table[name.casefold()], place, base)
+    for known in table:
+        if folded(known) == folded(name):
+            return convert(rest, table[known], place, base)
+    remedy = _OTHER_NAMES.get(folded(name)) or suggest(name, [*table, *others])
+    raise AssaydError(f'{place}: unknown name "{name}". {remedy}')
 
 
 def settings_of(item: Any) -> Settings:

@@ -25,7 +25,8 @@ from assayd.errors import AssaydError
 from assayd_trainer.choice import Choice, Chooser, Progress
 from assayd_trainer.dataset import Dataset
 from assayd_trainer.methods import METHODS
-from assayd_trainer.recipe import Recipe, named
+from assayd_trainer.optimism import of_memory
+from assayd_trainer.recipe import MOST_OPTIMISM, Recipe, named
 from assayd_trainer.screening import Dropped, Suspect, screen
 from assayd_trainer.selection import SELECTORS
 
@@ -59,7 +60,10 @@ def train(recipe: Recipe, data: Dataset, source: Path, progress: Progress = lamb
     """Fit a calibration. `source` is the recipe's file, for messages and relative paths."""
 
     def once(recipe: Recipe, data: Dataset) -> Training:
-        return assemble(recipe, data, _choose(recipe, data, source, progress), source, progress)
+        choices = _choose(recipe, data, source, progress)
+        factors = {name: _optimism(recipe, data, choices, name) for name in data.targets}
+        recipe = replace(recipe, optimism={name: factor for name, factor in factors.items() if factor > 1})
+        return assemble(recipe, data, choices, source, progress)
 
     return screened(recipe, data, once)
 
@@ -135,6 +139,28 @@ def _choose(recipe: Recipe, data: Dataset, source: Path, progress: Progress) -> 
         except AssaydError as error:
             raise AssaydError(f"{place}: {error}", error.code) from None
     return choices
+
+
+def _optimism(recipe: Recipe, data: Dataset, choices: list[Choice], name: str) -> float:
+    """The factor on a target's held-out errors: what its members call for, and at least the recipe's."""
+    own = [choice for choice in choices if name in choice.member.targets]
+    factors = [max(choice.optimism, _remembered(choice, data, name)) for choice in own]
+    found = round(float(np.average(factors, weights=[choice.member.weight for choice in own])), 2)
+    return max(min(found, MOST_OPTIMISM), recipe.of_target(recipe.optimism, name, 1.0))
+
+
+def _remembered(choice: Choice, data: Dataset, name: str) -> float:
+    """A wrapped network may have been trained on the training rows, which only the test rows can show.
+
+    This is their one use beyond the report. It changes no value, and can only widen the intervals.
+    """
+    if choice.method.name != "onnx" or not data.test.ids:
+        return 1.0
+    at, column = choice.member.targets.index(name), data.targets.index(name)
+    with np.errstate(all="ignore"):
+        tested = choice.member.model.bind()(choice.preparation(data.test.spectra))
+    known = choice.held_out[:, at] - data.train.references[choice.rows, column]
+    return of_memory(known, tested[:, at] - data.test.references[:, column])
 
 
 def _blend(choices: list[Choice], data: Dataset, source: Path) -> tuple[list[Member], Matrix]:

@@ -6,6 +6,7 @@ from scipy.optimize import approx_fprime
 from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import rbf_kernel
 
+from assayd.calibration.folds import make_folds
 from assayd.errors import AssaydError
 from assayd_trainer import ANN, PCANN, PLS, RBF
 from assayd_trainer.methods.ann import Committee
@@ -103,3 +104,18 @@ def test_search_never_fits_on_a_row_that_it_predicts():
 def test_network_that_cannot_be_fitted_is_refused(estimator, message):
     with pytest.raises(AssaydError, match=message):
         estimator.fit(SPECTRA, CURVED)
+
+
+def test_large_set_is_searched_with_one_fit_that_holds_all_tested_rows_out():
+    folds = make_folds(np.arange(20_000))
+    ((fitted, held),) = search_folds(folds)
+    assert set(held) == {row for _, own in folds for row in own} and not set(held) & set(fitted)
+
+
+def test_last_steps_on_a_large_set_reach_the_fit_to_all_its_rows():
+    generator = np.random.default_rng(0)
+    inputs = generator.normal(size=(12_000, 3))
+    truth = np.tanh(inputs @ [1, -0.5, 0.3])
+    references = truth + generator.normal(0, 0.3, len(inputs))
+    residuals = ANN(hidden=1, committee=1).fit(inputs, references).predict(inputs) - references
+    assert abs(residuals.mean()) < 2e-4 and residuals.std() <= (truth - references).std()

@@ -97,10 +97,10 @@ class _Perceptrons(NetworkMethod):
         return Committee(layout, [layout.layers(weights) for weights, _ in fits[:members]])
 
     @one_thread
-    def _errors(
+    def _held_out_small(
         self, options: Sequence[Self], spectra: Matrix, references: Matrix, folds: Folds, members: int
-    ) -> list[float]:
-        """Each option's cross-validated error with a small committee."""
+    ) -> Matrix:
+        """Each option's held-out predictions with a small committee, (options, rows, targets)."""
         predicted = np.full((len(options), *references.shape), np.nan)
         widest = max(options, key=lambda option: option._inputs)
         for fitted, held in search_folds(folds):
@@ -110,21 +110,22 @@ class _Perceptrons(NetworkMethod):
                 small = replace(option, committee=min(members, self.committee or members), restarts=1)
                 core = small.core(inputs[:, : option._inputs], whole.targets(references[fitted]))
                 own[held] = whole.values(core(queries[:, : option._inputs]))
-        return [pooled_error(own, references) for own in predicted]
+        return predicted
 
     def _sweep_hidden(self, spectra: Matrix, references: Matrix, folds: Folds, members: int) -> list[Trial]:
         options = [replace(self, hidden=size) for size in ([self.hidden] if self.hidden else _HIDDEN_SIZES)]
-        errors = self._errors(options, spectra, references, folds, members)
+        predicted = self._held_out_small(options, spectra, references, folds, members)
         return [
-            Trial(option, sum(option._layout(1, 1).hidden), error)
-            for option, error in zip(options, errors, strict=True)
+            Trial.of(option, sum(option._layout(1, 1).hidden), own, references)
+            for option, own in zip(options, predicted, strict=True)
         ]
 
     def settle(self, spectra: Matrix, references: Matrix, folds: Folds) -> Self:
         if self.decay is not None or not self._too_large_for_evidence(spectra, references.shape[1]):
             return self
         options = [replace(self, decay=decay) for decay in _DECAYS]
-        return options[np.argmin(self._errors(options, spectra, references, folds, 1))]
+        predicted = self._held_out_small(options, spectra, references, folds, 1)
+        return options[np.argmin([pooled_error(own, references) for own in predicted])]
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -207,8 +208,9 @@ class PCANN(_Perceptrons):
             for relevance in ([False, True] if either else [self._by_relevance])
             for count in counts
         ]
-        for option, error in zip(options, self._errors(options, spectra, references, folds, 2), strict=True):
-            yield Trial(option, option._inputs, error, option.relevance)
+        predicted = self._held_out_small(options, spectra, references, folds, 2)
+        for option, own in zip(options, predicted, strict=True):
+            yield Trial.of(option, option._inputs, own, references, option.relevance)
 
     def settle(self, spectra: Matrix, references: Matrix, folds: Folds) -> Self:
         if self.hidden is not None:

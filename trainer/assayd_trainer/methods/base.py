@@ -1,30 +1,22 @@
-"""What every fitting method offers: to a recipe as its `[model]` table, and to notebooks as an estimator."""
+"""What every fitting method offers. Its fields are the keys of a recipe's `[model]` table."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Self
-from weakref import WeakKeyDictionary
+from dataclasses import dataclass, field
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
 from msgspec import Meta
-from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from assayd.arrays import Matrix, Vector
-from assayd.calibration.folds import MOST_HELD_OUT, Folds, make_folds
-from assayd.calibration.models import AnyModel, Linear
-from assayd.calibration.models.base import Predictor
+from assayd.calibration.folds import MOST_HELD_OUT, Folds
+from assayd.calibration.models import AnyModel
 from assayd.calibration.statistics import rmse
 from assayd.errors import AssaydError
-from assayd_trainer.parameters import checked
 
 Count = Annotated[int, Meta(ge=1)]
 
 _AS_GOOD = 1.01  # a simpler model whose error is within this factor of the least is preferred
-
-# Binding a model can take far longer than a prediction. The result cannot be pickled, so it is kept here.
-_BOUND: WeakKeyDictionary["Method", list[Predictor]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -33,6 +25,7 @@ class Trial:
 
     Trials of one `family` differ in `complexity` alone, and make the report's curve. One that the
     recipe rules out is not `eligible`, and serves only that curve.
+    `squares` are the held-out rows' squared errors.
     """
 
     method: "Method"
@@ -40,6 +33,24 @@ class Trial:
     error: float
     family: object = None
     eligible: bool = True
+    squares: Vector = field(default_factory=lambda: np.empty(0), compare=False, repr=False)
+
+    @classmethod
+    def of(
+        cls,
+        method: "Method",
+        complexity: float,
+        predicted: Matrix,
+        references: Matrix,
+        family: object = None,
+        eligible: bool = True,
+    ) -> Self:
+        """From held-out predictions, which are NaN for the other rows."""
+        tested = np.isfinite(predicted).all(axis=1)
+        known = references[tested]
+        squares = np.square((predicted[tested] - known) / _scale(known)).mean(axis=1)
+        error = math.sqrt(squares.mean()) if len(squares) else math.nan
+        return cls(method, complexity, error, family, eligible, squares)
 
 
 @dataclass(frozen=True)
@@ -68,9 +79,13 @@ class Finding:
     rows: Sequence[Sequence[str | int | float]] = ()
 
 
+def _scale(references: Matrix) -> Vector | float:
+    return references.std(axis=0) + np.finfo(float).tiny if references.shape[1] > 1 else 1.0
+
+
 def pooled_error(predicted: Matrix, references: Matrix) -> float:
     """The RMSE of one target; of several, that of the targets scaled to unit variance."""
-    scale = references.std(axis=0) + np.finfo(float).tiny if references.shape[1] > 1 else 1.0
+    scale = _scale(references)
     return rmse(predicted / scale, references / scale)
 
 
@@ -99,7 +114,7 @@ def require_rank(components: int | None, spectra: Matrix, centred: bool = True) 
 
 
 @dataclass(repr=False, eq=False)
-class Method(MultiOutputMixin, RegressorMixin, BaseEstimator):
+class Method:
     """A method's fields are its settings; one left as None is chosen by cross-validation.
 
     The methods below take finite, preprocessed `spectra` and `references` of shape (rows, targets),
@@ -132,7 +147,7 @@ class Method(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def trials(self, spectra: Matrix, references: Matrix, folds: Folds) -> Iterator[Trial]:
         """Cross-validate the settings that are left open."""
-        yield Trial(self, 0, pooled_error(self.held_out(spectra, references, folds), references))
+        yield Trial.of(self, 0, self.held_out(spectra, references, folds), references)
 
     def settle(self, spectra: Matrix, references: Matrix, folds: Folds) -> Self:
         """A last choice, made only for the winning trial."""
@@ -152,49 +167,3 @@ class Method(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def findings(self, spectra: Matrix, references: Matrix, context: Context) -> list[Finding]:
         """What the settled method has to say in the report."""
         return []
-
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Choose the open settings, kept in `methods_`, and fit the run-time `models_`."""
-        spectra, given = validate_data(
-            self, X, y, multi_output=True, y_numeric=True, dtype=np.float64, order="C", ensure_min_samples=2
-        )
-        self._flat = given.ndim == 1
-        references = np.asarray(given, dtype=np.float64).reshape(len(spectra), -1)
-        given_method = checked(self.get_params(), type(self), type(self).__name__)
-        folds = make_folds(np.arange(len(spectra)))
-        self.methods_, self.models_ = [], []
-        _BOUND.pop(self, None)
-        for own in [references] if self.together else np.hsplit(references, references.shape[1]):
-            method: Method = given_method
-            method.check(spectra, own)
-            if not method.complete:
-                method = best_trial(list(method.trials(spectra, own, folds))).method
-            method = method.settle(spectra, own, folds)
-            self.methods_.append(method)
-            self.models_.append(method.build(spectra, own))
-        return self
-
-    def predict(self, X: ArrayLike) -> Any:
-        """Predictions in the shape of the `y` that was fitted."""
-        check_is_fitted(self)
-        spectra = validate_data(self, X, reset=False, dtype=np.float64, order="C")
-        if self not in _BOUND:
-            _BOUND[self] = [model.bind() for model in self.models_]
-        predicted = np.hstack([predict(spectra) for predict in _BOUND[self]])
-        return predicted[:, 0] if self._flat else predicted
-
-
-class LinearMethod(Method):
-    """A method that is exported as coefficients, which a fitted estimator shows as scikit-learn's do."""
-
-    @property
-    def coef_(self) -> Matrix:
-        """(targets, channels), or (channels,) for a flat `y`."""
-        table = np.hstack([model.coefficients for model in self.models_ if isinstance(model, Linear)]).T
-        return table[0] if self._flat else table
-
-    @property
-    def intercept_(self) -> Any:
-        """One for each target."""
-        intercepts = np.hstack([model.intercepts for model in self.models_ if isinstance(model, Linear)])
-        return intercepts[0] if self._flat else intercepts

@@ -11,7 +11,7 @@ from assayd.calibration.models import Linear
 from assayd.errors import AssaydError
 from assayd.spectra import Table, read_table
 from assayd.spectra.align import Aligner, spectrum_from
-from assayd_trainer.methods.base import Context, Finding, LinearMethod
+from assayd_trainer.methods.base import Context, Finding, Method
 
 _ROUNDING = 1e-11
 
@@ -50,7 +50,7 @@ def _read_pure(path: Path, context: Context) -> Matrix:
 
 
 @dataclass(repr=False, eq=False)
-class CLS(LinearMethod):
+class CLS(Method):
     """Beer's law for all targets at once: K = C+ A, and c = a K+. `center = False` allows no background.
 
     In a recipe, `pure` names a table of pure spectra to take K from. In a notebook, fit on them instead.

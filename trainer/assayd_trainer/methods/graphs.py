@@ -104,8 +104,11 @@ class Core(Protocol):
 
 def search_folds(folds: Folds) -> Iterator[tuple[Indices, Indices]]:
     """A few folds, each the union of some of `folds`, with no more fitted rows than a search needs."""
-    for start in range(min(_SEARCH_FOLDS, len(folds))):
-        fitted, held = zip(*folds[start::_SEARCH_FOLDS], strict=True)
+    # Of a large set, one fit can leave out all that is ever held out, and still have rows enough.
+    spare = len(reduce(np.intersect1d, [fitted for fitted, _ in folds]))
+    count = 1 if spare >= _SEARCH_ROWS else _SEARCH_FOLDS
+    for start in range(min(count, len(folds))):
+        fitted, held = zip(*folds[start::count], strict=True)
         common = reduce(np.intersect1d, fitted)
         yield np.sort(np.random.default_rng(0).permutation(common)[:_SEARCH_ROWS]), np.concatenate(held)
 

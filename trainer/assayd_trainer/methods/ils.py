@@ -8,7 +8,7 @@ from scipy import special
 from assayd.arrays import Matrix, Vector
 from assayd.calibration.models import Linear
 from assayd.errors import AssaydError
-from assayd_trainer.methods.base import Context, Finding, LinearMethod
+from assayd_trainer.methods.base import Context, Finding, Method
 
 _ROUNDING = 1e-11  # of the largest singular value; steps such as SNV make channels exactly dependent
 
@@ -60,7 +60,7 @@ def significance(spectra: Matrix, references: Vector, center: bool = True) -> Si
 
 
 @dataclass(repr=False, eq=False)
-class ILS(LinearMethod):
+class ILS(Method):
     """Least squares on a few channels: B = A+ C. `center = False` fits through the origin."""
 
     name = "ils"

@@ -1,7 +1,7 @@
 """Principal component regression."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
 import numpy as np
@@ -11,8 +11,8 @@ from assayd.arrays import Matrix, Vector
 from assayd.calibration.factors import principal_axes
 from assayd.calibration.folds import Folds
 from assayd.calibration.models import Linear
-from assayd_trainer.methods.base import Context, Count, Finding, LinearMethod, Trial, require_rank
-from assayd_trainer.methods.pls import PlsFit, path_errors
+from assayd_trainer.methods.base import Context, Count, Finding, Method, Trial, require_rank
+from assayd_trainer.methods.pls import PlsFit, component_trials
 
 _MOST_COMPONENTS = 40
 
@@ -38,7 +38,7 @@ def indicator_functions(variances: Vector, longer_side: int) -> tuple[Vector, Ve
 
 
 @dataclass(repr=False, eq=False)
-class PCR(LinearMethod):
+class PCR(Method):
     """Least squares on the leading principal scores.
 
     Without `components`, `count_by` finds their number: by the cross-validated PRESS, as the fewest that
@@ -89,8 +89,7 @@ class PCR(LinearMethod):
         predicted = np.full((len(spectra), most, references.shape[1]), np.nan)
         for fitted, held in folds:
             predicted[held] = self._fit(spectra[fitted], references[fitted], most).path(spectra[held], most)
-        for count, error in enumerate(path_errors(predicted, references), 1):
-            yield Trial(replace(self, components=count), count, error, eligible=given in (None, count))
+        return component_trials(self, predicted, references, given)
 
     def findings(self, spectra: Matrix, references: Matrix, context: Context) -> list[Finding]:
         shares, imbedded, indicator = self._criteria(spectra)

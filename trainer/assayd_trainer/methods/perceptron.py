@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
@@ -14,6 +14,8 @@ from assayd.arrays import Indices, Matrix, Vector
 Activation = Literal["tanh", "logistic"]
 
 _STEPS = 100
+_SAMPLE_ROWS = 3000  # of more rows, this many find the way, and only the last steps take them all
+_LAST_STEPS = 6
 _ROUND = 4  # steps between two estimates of the decays
 
 
@@ -103,10 +105,30 @@ def fit_by_evidence(
 
     A `stiff` start holds the first layer small, and so finds the near-linear solutions that others miss.
     """
-    rows, groups = len(inputs), network.groups(relevance)
     alpha, beta = np.ones(len(weights)), np.full(network.targets, 100.0)
     alpha[: network.inputs * network.hidden[0]] = 100 if stiff else 1
-    damping, cost, settled = 1.0, math.inf, 0
+    groups = network.groups(relevance)
+    state, many = _Descent(weights, alpha, beta), len(inputs) > _SAMPLE_ROWS
+    some = np.random.default_rng(0).permutation(len(inputs))[:_SAMPLE_ROWS] if many else slice(None)
+    state = _descend(network, inputs[some], targets[some], groups, state, _STEPS)
+    if many:
+        state = _descend(network, inputs, targets, groups, state, _LAST_STEPS)
+    return state.weights, state.cost
+
+
+class _Descent(NamedTuple):
+    weights: Vector
+    alpha: Vector
+    beta: Vector
+    damping: float = 1.0
+    cost: float = math.inf
+
+
+def _descend(
+    network: Perceptron, inputs: Matrix, targets: Matrix, groups: Indices, start: _Descent, steps: int
+) -> _Descent:
+    weights, alpha, beta, damping, cost = start
+    rows, settled = len(inputs), 0
 
     def evaluate(trial: Vector) -> tuple[list[Matrix], list[Matrix], Matrix]:
         layers = network.layers(trial)
@@ -117,7 +139,7 @@ def fit_by_evidence(
         return float(np.vecdot(errors.T, errors.T).dot(beta) + alpha.dot(trial * trial))
 
     layers, read, errors = evaluate(weights)
-    for step in range(1, _STEPS + 1):
+    for step in range(1, steps + 1):
         scales = np.sqrt(beta)
         jacobian = network.jacobian(layers, read, scales)
         curvature = jacobian.dot(jacobian.T)
@@ -150,7 +172,7 @@ def fit_by_evidence(
         alpha = decays[groups].clip(alpha / 3, alpha * 3).clip(1e-4, 1e8)
         free = max(rows - determined.sum() / network.targets, 1e-3)
         beta = (free / (np.vecdot(errors.T, errors.T) + 1e-300)).clip(beta / 3, beta * 3).clip(max=1e8)
-    return weights, cost
+    return _Descent(weights, alpha, beta, damping, cost)
 
 
 def _cholesky(curvature: Matrix, diagonal: Vector) -> tuple[Matrix, int]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from assayd.arrays import Indices, Matrix, Vector
 from assayd.calibration.factors import Operator, pls_components
 from assayd.calibration.folds import Folds
 from assayd.calibration.models import Linear
-from assayd_trainer.methods.base import Count, LinearMethod, Trial, pooled_error, require_rank
+from assayd_trainer.methods.base import Count, Method, Trial, require_rank
 
 MOST_COMPONENTS = 25
 
@@ -106,15 +107,18 @@ def pls_held_out(spectra: Matrix, references: Matrix, folds: Folds, count: int) 
     return predicted
 
 
-def path_errors(predicted: Matrix, references: Matrix) -> list[float]:
-    """The pooled error for each component count of held-out predictions."""
+def component_trials(
+    method: Any, predicted: Matrix, references: Matrix, given: int | None
+) -> Iterator[Trial]:
+    """A trial for each component count of held-out predictions, (rows, count, targets)."""
     tested = np.isfinite(predicted[:, 0, 0])
     known = references[tested]
-    return [pooled_error(own, known) for own in predicted[tested].swapaxes(0, 1)]
+    for count, own in enumerate(predicted[tested].swapaxes(0, 1), 1):
+        yield Trial.of(replace(method, components=count), count, own, known, eligible=given in (None, count))
 
 
 @dataclass(repr=False, eq=False)
-class PLS(LinearMethod):
+class PLS(Method):
     """PLS regression on centred, unscaled data: PLS1 for each target, or with `joint` one PLS2 model."""
 
     name = "pls"
@@ -140,7 +144,4 @@ class PLS(LinearMethod):
     def trials(self, spectra: Matrix, references: Matrix, folds: Folds) -> Iterator[Trial]:
         most = component_range(spectra, folds, self.components)
         predicted = pls_held_out(spectra, references, folds, most)
-        for count, error in enumerate(path_errors(predicted, references), 1):
-            yield Trial(
-                replace(self, components=count), count, error, eligible=self.components in (None, count)
-            )
+        return component_trials(self, predicted, references, self.components)

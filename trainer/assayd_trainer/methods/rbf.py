@@ -13,7 +13,7 @@ from sklearn.cluster import KMeans
 from assayd.arrays import Matrix
 from assayd.calibration.folds import Folds
 from assayd.errors import AssaydError
-from assayd_trainer.methods.base import Count, Trial, pooled_error, require_rank
+from assayd_trainer.methods.base import Count, Trial, require_rank
 from assayd_trainer.methods.graphs import Autoscale, Frame, Graph, NetworkMethod, one_thread, search_folds
 
 _SCORE_COUNTS = (5, 10, 20)
@@ -109,7 +109,7 @@ class RBF(NetworkMethod):
     def trials(self, spectra: Matrix, references: Matrix, folds: Folds) -> Iterator[Trial]:
         for (scores, centers, width, decay), predicted in self._search(spectra, references, folds).items():
             method = replace(self, components=scores, centers=centers, width=width, decay=decay)
-            yield Trial(method, centers, pooled_error(predicted, references), (scores, width, decay))
+            yield Trial.of(method, centers, predicted, references, (scores, width, decay))
 
     @one_thread
     def _search(

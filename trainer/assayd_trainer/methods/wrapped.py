@@ -132,11 +132,6 @@ class ONNX(Method):
     def complete(self) -> bool:
         return True
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.regressor_tags.poor_score = True  # nothing is learned from the data
-        return tags
-
     def build(self, spectra: Matrix, references: Matrix) -> Network:
         try:
             return _wrap(_read_graph(self.path), spectra, references.shape[1], self.output)
@@ -154,6 +149,6 @@ class ONNX(Method):
     def findings(self, spectra: Matrix, references: Matrix, context: Context) -> list[Finding]:
         text = (
             f"{self.path.name} was not fitted here, so RMSECV and the intervals come from its errors "
-            "on the table's training rows. They are honest only if the network was trained on other samples."
+            "on the table's training rows. They are widened where its errors on the test rows are larger."
         )
         return [Finding("A wrapped network", text)]

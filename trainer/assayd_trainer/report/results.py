@@ -103,7 +103,8 @@ def _intervals(training: Training, name: str, results: Sequence[Prediction]) -> 
     )
     if (optimism := training.recipe.of_target(training.recipe.optimism, name, 1.0)) > 1:
         sentences.append(
-            f"The held-out errors steered a search, so RMSECV and the intervals are scaled by {optimism:.3g}."
+            f"The model was chosen with these rows in view, so RMSECV and the intervals are scaled by "
+            f"{optimism:.3g}."
         )
     if test := training.calibration.metrics[name].get("test"):
         sentences.append(

@@ -24,7 +24,7 @@ def warnings(training: Training) -> list[str]:
 
 def verdicts(training: Training, name: str) -> list[Verdict]:
     """The findings for one target, each beginning with its name."""
-    checks = (_skill, _selections, _standards, _test_rows)
+    checks = (_skill, _wrapped, _selections, _standards, _test_rows)
     return [(level, f"{name}: {text}") for check in checks for level, text in check(training, name)]
 
 
@@ -46,6 +46,23 @@ def _skill(training: Training, name: str) -> Iterator[Verdict]:
     samples = len(np.unique(rows.groups[np.isfinite(rows.references[:, training.data.targets.index(name)])]))
     if samples < _FEW_SAMPLES:
         yield "note", f"With only {samples} samples, the errors and intervals are themselves rough."
+
+
+def _wrapped(training: Training, name: str) -> Iterator[Verdict]:
+    if all(choice.method.name != "onnx" for choice in training.choices_for(name)):
+        return
+    if (factor := training.recipe.of_target(training.recipe.optimism, name, 1.0)) > 1:
+        text = (
+            "The network seems to have learned the training rows, so RMSECV and the intervals are scaled by "
+            f"{factor:.3g}. Test rows that set this factor no longer check it."
+        )
+        yield "note", text
+    elif "test" not in training.calibration.metrics[name]:
+        text = (
+            "The intervals are too narrow if the network was trained on these rows. In that case, add some "
+            'that it never saw, with `set` "test".'
+        )
+        yield "warning", text
 
 
 def _selections(training: Training, name: str) -> Iterator[Verdict]:

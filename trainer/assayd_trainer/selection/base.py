@@ -1,19 +1,14 @@
-"""What every selection offers: to a recipe as its `selection` table, and to notebooks as an estimator."""
+"""What every selection offers. Its fields are the keys of a recipe's `selection` table."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, ClassVar
 
 import numpy as np
 from msgspec import Meta
-from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
-from sklearn.feature_selection import SelectorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from assayd.arrays import Indices, Matrix
 from assayd.errors import AssaydError
-from assayd.settings import convert
 from assayd_trainer.methods.base import Count
 from assayd_trainer.selection.scoring import Scorer, Subset
 
@@ -30,7 +25,7 @@ class Selection:
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class Selector(SelectorMixin, BaseEstimator):
+class Selector:
     """Proposes subsets of the channels, and keeps the one with the lowest RMSECV.
 
     Subsets are scored by PLS with at most `components` components. One with more than `most` channels
@@ -60,27 +55,3 @@ class Selector(SelectorMixin, BaseEstimator):
         chosen = min(reversed(allowed), key=lambda subset: subset.error)
         smaller = [subset for subset in subsets if len(subset.channels) < spectra.shape[1]]
         return Selection([scorer.whole, *smaller], chosen)
-
-    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Choose the channels; `selection_` holds all that were tried."""
-        spectra, given = validate_data(
-            self, X, y, multi_output=True, y_numeric=True, dtype=np.float64, ensure_min_samples=3
-        )
-        labels = np.arange(len(spectra)) if groups is None else np.unique(groups, return_inverse=True)[1]
-        if labels.shape != (len(spectra),) or labels.max() < 2:
-            raise AssaydError("`groups` needs a label for each row, and at least three different ones.")
-        settings = {key: np.asarray(value).tolist() for key, value in self.get_params().items()}
-        references = np.asarray(given, dtype=np.float64).reshape(len(spectra), -1)
-        self.selection_ = convert(settings, type(self), type(self).__name__).select(
-            spectra, references, labels
-        )
-        return self
-
-    def _get_support_mask(self) -> Any:
-        check_is_fitted(self)
-        return np.isin(np.arange(self.n_features_in_), self.selection_.chosen.channels)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = tags.target_tags.multi_output = True
-        return tags

@@ -6,8 +6,6 @@ from typing import Annotated
 
 import numpy as np
 from msgspec import Meta
-from scipy.cluster.hierarchy import linkage
-from scipy.spatial.distance import squareform
 
 from assayd.arrays import Indices, Matrix
 from assayd.errors import AssaydError
@@ -48,6 +46,9 @@ class Clustering(Selector):
 
 def _merges(correlations: Matrix) -> Iterator[list[Indices]]:
     """The clusters at every level, from one for each channel to one for all."""
+    from scipy.cluster.hierarchy import linkage  # slow to load, and no other selection needs it
+    from scipy.spatial.distance import squareform
+
     total = len(correlations)
     clusters = dict(enumerate(np.arange(total)[:, None]))
     yield list(clusters.values())

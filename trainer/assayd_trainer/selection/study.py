@@ -102,7 +102,8 @@ class Study:
                 "mean. The chosen wavelengths mean nothing."
             )
         if self.overfits:
-            return f"The selection overfits: the two paths part. {beside} Train without the selection."
+            advice = "It gains little." if self.error < self.path[0] else "Train without the selection."
+            return f"The selection overfits: the two paths part. {beside} {advice}"
         if self.helps:
             return f"The selection helps{', though the two paths part' * self.parted}. {beside}"
         compared = "worse than" if self.harms else "about as well as"

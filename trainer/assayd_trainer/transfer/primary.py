@@ -5,6 +5,7 @@ import numpy as np
 from assayd.arrays import Indices, Matrix, Vector
 from assayd.calibration import Calibration
 from assayd.calibration.factors import principal_axes
+from assayd.spectra.samples import id_key
 from assayd_trainer.transfer.methods import Knowledge
 from assayd_trainer.transfer.standards import Standards
 
@@ -80,8 +81,8 @@ class Primary:
 
     def _rows_of(self, standards: Standards) -> Indices:
         rows = self.calibration.rows
-        names = {name.strip().casefold() for name in standards.ids}
-        same = np.array([name.strip().casefold() in names for name in rows.ids])
+        names = set(map(id_key, standards.ids))
+        same = np.array([id_key(name) in names for name in rows.ids])
         mean = self.spectra.mean(axis=0)
         own, centred = standards.primary - mean, self.spectra - mean
         squares = np.vecdot(centred, centred)[:, None] - 2 * centred @ own.T + np.vecdot(own, own)

@@ -111,12 +111,17 @@ def _paired(primary: Table, secondary: Table, notes: list[str]) -> list[tuple[li
     if tests:
         notes.append(f'{len(tests)} samples are left out, since their `set` is "test".')
     names = sorted(shared - tests, key=lambda name: (len(name), name))
+    tables = f"{primary.path} and {secondary.path}"
+    if len(names) < FEWEST <= len(shared):
+        raise AssaydError(
+            f'{len(tests)} of the {len(shared)} samples in {tables} are marked "test", and a transfer needs '
+            f"at least {FEWEST} others. To use them all, remove the column `set`."
+        )
     if len(names) < FEWEST:
         raise AssaydError(
-            f"{primary.path} and {secondary.path} share {len(names)} sample ids"
-            f"""{' outside the `set` "test"' if tests else ""}, and a transfer needs at least {FEWEST} """
-            f"standards. The first has {_listed(primary.ids)}; the second has {_listed(secondary.ids)}. "
-            "Give each sample the same id in both."
+            f"{tables} share {len(names)} sample ids, and a transfer needs at least {FEWEST} standards. "
+            f"The first has {_listed(primary.ids)}; the second has {_listed(secondary.ids)}. "
+            "Measure more, and give each sample the same id in both."
         )
     count = sum(len(second[name]) for name in names)
     if count <= MOST:
@@ -220,7 +225,7 @@ def pair_standards(calibration: Calibration, primary: Table, secondary: Table) -
         )
     if coverage < 1:
         notes.append(
-            f"The second instrument covers {coverage:.0%} of the calibration's channels. "
+            f"The second instrument covers {min(coverage, 0.99):.0%} of the calibration's channels. "
             "The others are estimated from the standards."
         )
     alike = kinds is None and gain == 1 and likeness > 0.5

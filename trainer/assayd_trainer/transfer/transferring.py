@@ -10,7 +10,7 @@ import numpy as np
 from assayd.arrays import Matrix, Vector
 from assayd.calibration import Calibration
 from assayd.errors import AssaydError
-from assayd.settings import suggest
+from assayd.settings import folded, suggest
 from assayd.spectra import Table
 from assayd_trainer.transfer.choice import SLOPE_BIAS, Choice, Contest, Progress
 from assayd_trainer.transfer.methods import METHODS
@@ -54,9 +54,9 @@ def root_mean_square(errors: Matrix) -> Vector:
 
 
 def _method(name: str, components: int | None, window: int | None, samples: int) -> str:
-    method = "-".join(name.casefold().replace("_", " ").split())
-    if method not in METHOD_NAMES:
-        raise AssaydError(f'There is no transfer method "{name}". {suggest(method, METHOD_NAMES)}')
+    method = next((known for known in METHOD_NAMES if folded(known) == folded(name)), None)
+    if method is None:
+        raise AssaydError(f'There is no transfer method "{name}". {suggest(name, METHOD_NAMES)}')
     if components is not None and method not in _WITH_COMPONENTS:
         raise AssaydError(f"--components goes with these methods only: {', '.join(_WITH_COMPONENTS)}.")
     if components is not None and not 0 < components < samples:
@@ -173,8 +173,7 @@ def transfer(
         raise AssaydError(
             f"{tables}: after {method}, the model gives no finite number. Try another --method."
         )
-    if method == AUTO:
-        _refuse_unrelated(standards, contest.wanted, errors, tables)
+    _refuse_unrelated(standards, contest.wanted, errors, tables)
 
     progress("setting the limits and the intervals")
     provenance = {
