@@ -144,41 +144,40 @@ def long_trend(folder: Path, calibration: Path) -> None:
         fill_trend(daemon.state / "journal.sqlite")
         daemon.start()
 
-        process = psutil.Process(daemon.process.pid)
-        began, worked = time.perf_counter(), sum(process.cpu_times()[:2])
-        buckets = daemon.get("/api/trend?target=Co")["buckets"]
-        seconds, worked = time.perf_counter() - began, sum(process.cpu_times()[:2]) - worked
-        ends = min(each["least"] for each in buckets), max(each["most"] for each in buckets)
-        assert sum(each["count"] for each in buckets) == MILLION
-        rows = [
-            [
-                f"The API's answer ({worked:.2f} s of the daemon's CPU)",
-                seconds,
-                "yes" if ends == (-3.5, 19.5) else "no",
-            ]
-        ]
-
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        peaks_drawn = (
-            "() => [19.5, -3.5].every(y => document.querySelector('#trend > div')?.data?.[1].y.includes(y))"
-        )
+        rows, peaks = [], {-3.5, 19.5}
 
-        def timed(name: str, act: Callable[[], object]) -> None:
-            began = time.perf_counter()
+        def cpu_seconds() -> float:
+            return sum(sum(each.cpu_times()[:2]) for each in psutil.Process().children(recursive=True))
+
+        def timed(name: str, open_trend: Callable[[], bool]) -> None:
+            time.sleep(3)  # for the browser to finish what came before
+            began, worked = time.perf_counter(), cpu_seconds()
+            kept = open_trend()
+            rows.append([name, time.perf_counter() - began, cpu_seconds() - worked, "yes" if kept else "no"])
+
+        def by_api() -> bool:
+            buckets = daemon.get("/api/trend?target=Co")["buckets"]
+            assert sum(each["count"] for each in buckets) == MILLION
+            return peaks <= {each[end] for each in buckets for end in ("least", "most")}
+
+        def on_page(act: Callable[[], object]) -> bool:
             act()
-            while not page.evaluate(peaks_drawn):
-                page.wait_for_timeout(10)
-            rows.append([name, time.perf_counter() - began, "yes"])
+            drawn = "() => document.querySelector('#trend > div')?.data?.[1].y.find(y => y > 10)"
+            while not page.evaluate(drawn):
+                time.sleep(0.05)
+            return peaks <= set(page.evaluate("document.querySelector('#trend > div').data[1].y"))
 
-        timed("Loading the page on it, in a new browser", lambda: page.goto(f"{daemon.url}/#span=All"))
-        timed("Loading the page on it again", page.reload)
-        page.get_by_role("button", name="1 h").click()
-        page.wait_for_timeout(2000)
-        timed(
-            "Choosing it on the open page",
-            lambda: page.get_by_role("button", name="All").dispatch_event("click"),
-        )
-    print_table(["A trend over a million results", "Seconds", "Both peaks kept"], rows)
+        def choose(span: str) -> None:
+            page.locator(f'[data-span="{span}"]').dispatch_event("click")
+
+        timed("The API's answer", by_api)
+        timed("The page, in a new browser", lambda: on_page(lambda: page.goto(f"{daemon.url}/#span=All")))
+        timed("The page, loaded again", lambda: on_page(page.reload))
+        choose("1 h")
+        timed("Chosen on the open page", lambda: on_page(lambda: choose("All")))
+    header = ["A trend over a million results", "Seconds", "CPU of daemon and browser (s)", "Both peaks kept"]
+    print_table(header, rows)
 
 
 def main() -> None:
