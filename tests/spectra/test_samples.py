@@ -34,12 +34,18 @@ def test_rows_match_by_file_name_or_by_the_name_inside_and_the_rest_is_reported(
         "stray.csv": columns(SPECTRA[0]),
         "cut.spc": writers.spc(SPECTRA)[:600],
     }
-    table, notes = samples("Sample;Fat\nwheat c;3,5\n7;1,5\nB;2,5\nlost;9\n", files)
-    assert table.ids == ["wheat c", "7", "B", "B"] and table.numbers("fat").tolist() == [3.5, 1.5, 2.5, 2.5]
+    table, notes = samples("Sample;Fat\nwheat c;3,5\n7.0;1,5\nB;2,5\nlost;9\n", files)
+    assert table.ids == ["wheat c", "7.0", "B", "B"] and table.numbers("fat").tolist() == [3.5, 1.5, 2.5, 2.5]
     assert table.spectra == pytest.approx(SPECTRA[[2, 0, 1, 1]])
     assert [word in note for word, note in zip(["cut.spc", "stray.csv", "lost"], notes, strict=True)] == [
         1
     ] * 3
+
+
+def test_a_similar_name_does_not_borrow_lab_values(samples):
+    files = dict.fromkeys(["7.0", "7.1", "7.2", "7.5.csv"], columns(SPECTRA[0]))
+    table, (note,) = samples("id,fat\n7.0,1\n7.1,2\n", files)
+    assert table.ids == ["7.0", "7.1"] and "7.2, 7.5.csv" in note
 
 
 def test_spectra_come_to_the_usual_axis_and_kind(samples):

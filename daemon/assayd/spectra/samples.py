@@ -18,6 +18,7 @@ def read_samples(folder: Path, lab: Path, options: ReadOptions = DEFAULTS) -> tu
     """A row for each spectrum that has lab values, in the lab's order, and notes on all that is left out."""
     sheet = read_sheet(lab, options)
     rows = _rows_by_id(sheet)
+    numbered = any(re.search(r"\.0*[1-9]\d*$", id) for id in sheet.ids)  # then 7.2 is no replicate of 7.0
     matched: list[tuple[int, Spectrum, str]] = []
     unmatched, faults = [], []
     for path in _files(Path(folder), Path(lab)):
@@ -30,8 +31,10 @@ def read_samples(folder: Path, lab: Path, options: ReadOptions = DEFAULTS) -> tu
         relative = path.relative_to(folder)
         for spectrum in reading.spectra:
             own = spectrum.id or ""
-            by_file = [relative.as_posix(), path.name, path.stem, path.name.partition(".")[0]]
-            names = [own, *by_file] if len(reading.entries) > 1 else [*by_file[:3], own, *by_file[3:]]
+            by_file = [relative.as_posix(), path.name]
+            if not (numbered and path.suffix[1:].isdecimal()):
+                by_file.append(Path(path.name.removesuffix(".gz")).stem)
+            names = [own, *by_file] if len(reading.entries) > 1 else [*by_file, own]
             row = next((rows[key] for key in map(id_key, names) if key in rows), None)
             shown = str(relative) if len(reading.entries) == 1 else f"{own} in {relative}"
             if row is None:
@@ -89,8 +92,8 @@ def _rows_by_id(sheet: Sheet) -> dict[str, int]:
 
 
 def id_key(id: str) -> str:
-    """An id as it is compared. Spreadsheets drop the leading zeros of a number, so those do not count."""
-    return re.sub(r"^0+(?=\d+$)", "", labels.tidy(id).casefold().replace("\\", "/"))
+    """An id as it is compared. Spreadsheets turn 007 into 7 and 7 into 7.0, so those are all one."""
+    return re.sub(r"^0*(\d+)([.,]0)?$", r"\1", labels.tidy(id)[:500].casefold().replace("\\", "/"))
 
 
 def _some(names: list[str]) -> str:
