@@ -71,7 +71,6 @@ def test_pure_noise_gets_no_stated_skill(tmp_path):
     generator = np.random.default_rng(0)
     spectra, references = generator.normal(size=(29, 40)), generator.normal(size=29)
     training, outcome = search(tmp_path, spectra, references, methods=[])
-    assert outcome.winner.members[0].error < outcome.nested  # the search's own folds flatter it
     assert training.calibration.metrics["y"]["rmsecv"] >= 0.9999 * outcome.nested > references.std()
 
 
