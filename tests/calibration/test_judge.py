@@ -25,6 +25,11 @@ def test_a_value_clearly_outside_the_references_makes_only_its_own_target_uncert
     assert judged((70.0, 60.0))[1:] == (["uncertain", "uncertain", "good"], ["range"])
 
 
+def test_the_interval_widens_past_the_references():
+    inside, past = (judged((number, 60.0))[0].values["fat"] for number in (50.0, 52.0))
+    assert math.isclose(past.high - past.value, inside.high - inside.value + 2)
+
+
 def test_outside_a_domain_the_value_is_given_with_a_wider_interval():
     result, qualities, codes = judged(fractions=(INSIDE, [0.2, 1500.0, 0.04]))
     assert (qualities, codes) == (["uncertain", "good", "uncertain"], ["q"])

@@ -7,7 +7,7 @@ from assayd.calibration.definition import Target
 from assayd.calibration.intervals import widening
 from assayd.calibration.result import Diagnostics, Prediction, Reason, Value
 
-_RANGE_MARGIN = 0.1  # of the references' span; beyond that and the interval, a value is clearly outside
+_RANGE_MARGIN = 0.05  # of the references' span; beyond that and the interval, a value is clearly outside
 _OUTSIDE = {
     "t2": "The spectrum is more extreme than the calibration's (T2 at {} times its limit).",
     "q": "The spectrum has features that the calibration has not seen (Q at {} times its limit).",
@@ -42,12 +42,12 @@ def judge(
     values = {}
     for target, number, own in zip(targets, numbers, fractions, strict=True):
         novelty = max(own)
-        margin = max(_RANGE_MARGIN * (target.highest - target.lowest), target.half_width)
-        in_range = target.lowest - margin <= number <= target.highest + margin
+        beyond = max(number - target.highest, target.lowest - number, 0)
+        in_range = beyond <= max(_RANGE_MARGIN * (target.highest - target.lowest), target.half_width)
         if not in_range:
             span = f"{target.lowest:.4g} to {target.highest:.4g}"
             reasons.append(Reason("range", f"{target.name} is {number:.4g}, outside the references' {span}."))
-        half = target.half_width * widening(novelty)
+        half = target.half_width * widening(novelty) + beyond  # curved models flatten past their references
         good = in_range and novelty <= 1 and not doubts
         values[target.name] = Value(
             number, target.unit, number - half, number + half, "good" if good else "uncertain"

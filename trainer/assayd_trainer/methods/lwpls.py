@@ -13,7 +13,7 @@ from assayd.calibration.folds import MOST_HELD_OUT, Folds, thin
 from assayd.calibration.models.library import Library
 from assayd.calibration.models.lwpls import LocalModel, Lwpls
 from assayd.errors import AssaydError
-from assayd_trainer.methods.base import Count, Method, Trial, pooled_error, require_rank
+from assayd_trainer.methods.base import Count, Method, Trial, require_rank
 from assayd_trainer.methods.compression import compress
 from assayd_trainer.methods.pls import component_range, fit_pls
 
@@ -114,9 +114,10 @@ class LWPLS(Method):
             for last in range(self.average_from or 1, most + 1):
                 firsts = [self.average_from] if self.average_from or basic else [None, (last + 1) // 2]
                 for style, first in enumerate(firsts):
-                    error = pooled_error(path[:, (first or last) - 1 : last].mean(axis=1), references[tested])
+                    predicted = path[:, (first or last) - 1 : last].mean(axis=1)
                     method = replace(family, components=last, average_from=first)
-                    yield Trial(method, last, error, (number, style), self.components in (None, last))
+                    eligible = self.components in (None, last)
+                    yield Trial.of(method, last, predicted, references[tested], (number, style), eligible)
 
     def _distances(self, most: int, basic: bool) -> list[int | None]:
         """The numbers of PLS scores to measure distance on; None stands for the whole spectrum."""
