@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from assayd import AssaydError, load
 from assayd.calibration import Calibration, folder, write_calibration
+from assayd.calibration.folder import require_replaceable
 from assayd.calibration.models.linear import Linear
 from assayd_trainer import simulator
 from tests.support import simulated_calibration
@@ -239,3 +240,9 @@ def test_a_folder_with_someone_elses_file_is_never_replaced(copy):
     with pytest.raises(AssaydError, match=r"notes\.txt"):
         write_calibration(load(copy), copy)
     assert (copy / "notes.txt").read_text() == "mine"
+
+
+def test_a_place_below_a_file_is_refused_before_any_work(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(AssaydError, match="file is no writable folder"):
+        require_replaceable(tmp_path / "file" / "deep" / "c")

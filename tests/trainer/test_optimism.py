@@ -33,6 +33,12 @@ def test_a_network_is_never_said_to_predict_better_than_it_fits():
     assert metrics["rmsecv"] > 0.99 * metrics["rmsec"]
 
 
+def test_curved_model_on_two_levels_gets_a_warning_and_a_linear_one_none():
+    table, curved = shared("data/two_component/mixtures.csv"), {"name": "lwpls", "phi": 0.5, "components": 2}
+    assert "only 2 levels" in warnings(training(table, targets=["b"], model=curved))[0]
+    assert not warnings(training(table, targets=["b"]))
+
+
 def test_wrapped_network_that_learned_the_training_rows_gets_intervals_that_hold(tmp_path):
     spectra, amounts = mixtures(300)
     weights = np.linalg.lstsq(spectra[:35], amounts[:35, :1])[0]

@@ -66,6 +66,7 @@ class Dataset:
                 raise AssaydError(
                     f'{self.source}: column "{name}" is constant ({references[known][0]:g}) in the training '
                     "rows, so there is nothing to learn. Add samples with other values, or remove the target."
+                    + hint
                 )
 
 

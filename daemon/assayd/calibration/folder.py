@@ -57,6 +57,9 @@ def _damaged(folder: Path, cause: str) -> AssaydError:
 def require_replaceable(folder: Path) -> None:
     """Refuse a place that holds anything but an earlier calibration, which writing there would remove."""
     if not folder.exists():
+        parent = next(each for each in folder.resolve().parents if each.exists())
+        if not parent.is_dir() or not os.access(parent, os.W_OK):
+            raise AssaydError(f"{folder} cannot be made: {parent} is no writable folder. Name another.")
         return
     if not folder.is_dir():
         raise AssaydError(f"{folder} is a file. Name a folder for the calibration.")

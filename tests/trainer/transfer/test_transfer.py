@@ -310,3 +310,8 @@ def test_corn_transfers_about_as_well_as_it_recalibrates(tmp_path):
     trial = Trial(shared("data/corn/m5.csv"), shared("data/corn/mp6.csv"), CORN, "PLS 10, raw")
     *_, mean, worst = trial.ratios(trial.run(trial.draws(20, 1)))
     assert mean <= 1.3 and worst <= 2.75
+
+
+def test_ids_that_name_other_samples_are_refused_under_a_named_method_too(parent, tables, table):
+    with pytest.raises(AssaydError, match="do not agree under any map"):
+        transfer(parent, tables[0], table(SECONDARY[COUNT:], ids=IDS), "MeanShift")

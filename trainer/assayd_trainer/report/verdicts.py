@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.special import bdtr, fdtri, stdtrit
 
+from assayd.calibration.models import Linear
 from assayd_trainer.report.page import Level
 from assayd_trainer.training import Training
 
@@ -13,6 +14,7 @@ Verdict = tuple[Level, str]
 
 _SOME_SKILL, _FIT_FOR_CONTROL = 0.1, 0.75  # cross-validated R2; the second is an RPD of 2
 _FEW_SAMPLES = 20
+_FEW_LEVELS = 4
 _RARE = 0.01
 
 
@@ -24,7 +26,7 @@ def warnings(training: Training) -> list[str]:
 
 def verdicts(training: Training, name: str) -> list[Verdict]:
     """The findings for one target, each beginning with its name."""
-    checks = (_skill, _wrapped, _selections, _standards, _test_rows)
+    checks = (_skill, _levels, _wrapped, _selections, _standards, _test_rows)
     return [(level, f"{name}: {text}") for check in checks for level, text in check(training, name)]
 
 
@@ -46,6 +48,19 @@ def _skill(training: Training, name: str) -> Iterator[Verdict]:
     samples = len(np.unique(rows.groups[np.isfinite(rows.references[:, training.data.targets.index(name)])]))
     if samples < _FEW_SAMPLES:
         yield "note", f"With only {samples} samples, the errors and intervals are themselves rough."
+
+
+def _levels(training: Training, name: str) -> Iterator[Verdict]:
+    references = training.data.train.references[:, training.data.targets.index(name)]
+    levels = len(np.unique(references[np.isfinite(references)]))
+    if levels <= _FEW_LEVELS and not all(
+        isinstance(own.member.model, Linear) for own in training.choices_for(name)
+    ):
+        text = (
+            f"The references have only {levels} levels, and a curved model may be far off between them, "
+            "which neither RMSECV nor the intervals show. Add other levels, or use PLS."
+        )
+        yield "warning", text
 
 
 def _wrapped(training: Training, name: str) -> Iterator[Verdict]:
