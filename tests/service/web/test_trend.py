@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from assayd.service.config import StreamSettings
 from assayd.service.journal import Journal
-from assayd.service.web.trend import stored_targets, summarize
+from assayd.service.web.trend import summarize
 
 STREAM = SimpleNamespace(name="line", settings=StreamSettings("line"), targets={})
 point = st.tuples(st.integers(0, 3000), st.none() | st.integers(-(10**6), 10**6), st.integers(0, 1))
@@ -42,4 +42,4 @@ def test_each_bucket_has_the_extremes_and_worst_quality_of_its_span(journal, poi
         assert (bucket.least, bucket.most) == (min(values, default=None), max(values, default=None))
         assert not values or (bucket.low, bucket.high) == (min(values) - 1, max(values) + 1)
         assert bucket.quality == ("good", "uncertain", "bad")[max(quality for _, _, quality in group)]
-    assert stored_targets(journal.archive, "line") == ["ash", "fat"][: 1 + bool(points)]
+    assert journal.archive.targets("line") == ["ash", "fat"][: 1 + bool(points)]

@@ -8,10 +8,15 @@ from msgspec import Meta
 
 from assayd.errors import AssaydError
 from assayd.service.config import OutputSettings
+from assayd.service.messages import PublishedValue
 from assayd.spectra.encoding import decode
 
 Port = Annotated[int, Meta(ge=1, le=65535)]
 Host = Annotated[str, Meta(min_length=1, max_length=253)]
+NO_VALUE = PublishedValue(None, "", None, None, "bad")
+ALARM_CODES: dict[object, int] = {"low": 1, "high": 2}
+ALARM_NOTE = "0 none, 1 low, 2 high"
+HEALTH_NOTE = "NE 107: 0 normal, 1 failure, 2 function check, 3 out of specification, 4 maintenance"
 
 
 def address(host: str, port: int) -> str:

@@ -7,7 +7,6 @@ from urllib.parse import quote
 from assayd.service import result_table
 from assayd.service.journal import Archive, Stored
 from assayd.service.stream import Stream
-from assayd.service.web.trend import stored_targets
 
 _ROWS_AT_ONCE = 200
 _RESULTS = (
@@ -26,7 +25,7 @@ def disposition(stream: str) -> str:
 
 def csv_pieces(archive: Archive, stream: Stream, start: int, end: int) -> Iterator[bytes]:
     """The results measured from `start` to `end` that are stored by now, in order of time."""
-    targets = list(dict.fromkeys([*stream.targets, *stored_targets(archive, stream.name)]))
+    targets = list(dict.fromkeys([*stream.targets, *archive.targets(stream.name)]))
     newest = stream.sequence
     yield codecs.BOM_UTF8 + result_table.lines([result_table.header(targets)])  # Excel needs the mark
     rows = archive.query(_LATER, (stream.name, start - 1, end, _ROWS_AT_ONCE))

@@ -55,7 +55,7 @@ async def _csv(request: web.Request) -> web.StreamResponse:
 @routes.get("/api/trend")
 async def _trend(request: web.Request) -> web.Response:
     archive, stream = request.app[DAEMON].archive, stream_of(request)
-    known = [*stream.targets, *await asyncio.to_thread(trend.stored_targets, archive, stream.name)]
+    known = [*stream.targets, *await asyncio.to_thread(archive.targets, stream.name)]
     target = request.query.get("target", known[0] if len(set(known)) == 1 else "")
     if target not in known:
         raise AssaydError(

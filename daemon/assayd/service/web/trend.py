@@ -50,14 +50,6 @@ class Trend(Struct, frozen=True):
     buckets: list[Bucket]
 
 
-def stored_targets(archive: Archive, stream: str) -> list[str]:
-    """Every target that a stream's stored results have, those of former calibrations too."""
-    names, statement = [""], "SELECT min(target) FROM points WHERE stream = ? AND target > ?"
-    while (name := archive.query(statement, (stream, names[-1]))[0][0]) is not None:
-        names.append(name)
-    return names[1:]
-
-
 def summarize(archive: Archive, stream: Stream, target: str, start: int, end: int, most: int) -> Trend:
     """The trend from `start`, or the first result if that is later, to `end`, in up to `most` buckets."""
     first = archive.query(f"SELECT min(at) {_SERIES}", (stream.name, target))[0][0]

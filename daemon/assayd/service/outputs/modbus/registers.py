@@ -6,24 +6,19 @@ from typing import Literal
 import numpy as np
 
 from assayd.service.health import CODES
-from assayd.service.messages import PublishedValue, Status
+from assayd.service.messages import Status
 from assayd.service.outputs.modbus.blocks import MAX_TARGETS, Block
+from assayd.service.outputs.network import ALARM_CODES, ALARM_NOTE, HEALTH_NOTE, NO_VALUE
 
 WordOrder = Literal["high-first", "low-first"]
 TEST_VALUE = 1234.5
 QUALITIES = {"bad": 0, "uncertain": 64, "good": 192}  # as classic OPC numbers them
-_ALARMS: dict[object, int] = {"low": 1, "high": 2}
-_NO_VALUE = PublishedValue(None, "", None, None, "bad")
 
 # Each part of the map as (name, type, note), without gaps.
 _START = (("test", "float32", f"always {TEST_VALUE}"), ("heartbeat", "uint16", "counts seconds"))
 _STREAM = (
     ("quality", "uint16", "192 good, 64 uncertain, 0 bad"),
-    (
-        "health",
-        "uint16",
-        "NE 107: 0 normal, 1 failure, 2 function check, 3 out of specification, 4 maintenance",
-    ),
+    ("health", "uint16", HEALTH_NOTE),
     ("heartbeat", "uint16", "counts seconds"),
     ("block", "uint16", "the block's number"),
     ("counter", "uint32", "the live result's sequence"),
@@ -35,7 +30,7 @@ _TARGET = (
     ("low", "float32", ""),
     ("high", "float32", ""),
     ("quality", "uint16", ""),
-    ("alarm", "uint16", "0 none, 1 low, 2 high"),
+    ("alarm", "uint16", ALARM_NOTE),
 )
 _Layout = tuple[tuple[str, str, str], ...]
 
@@ -75,7 +70,7 @@ def encode_block(block: Block, status: Status | None, heartbeat: int, order: Wor
         )
     )
     for target in block.targets:
-        live = status.values.get(target, _NO_VALUE) if status else _NO_VALUE
+        live = status.values.get(target, NO_VALUE) if status else NO_VALUE
         words += _words(
             _TARGET,
             order,
@@ -83,7 +78,7 @@ def encode_block(block: Block, status: Status | None, heartbeat: int, order: Wor
             low=live.low,
             high=live.high,
             quality=QUALITIES[live.quality],
-            alarm=_ALARMS.get(live.alarm, 0),
+            alarm=ALARM_CODES.get(live.alarm, 0),
         )
     return words
 

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from asyncua import Node, Server, ua
 
 from assayd.service.messages import PublishedValue, Status
+from assayd.service.outputs.network import ALARM_CODES, ALARM_NOTE, HEALTH_NOTE, NO_VALUE
 from assayd.service.stream import Stream
 
 NAMESPACE = "urn:assayd"
@@ -15,10 +16,7 @@ _Type = ua.VariantType
 # Ids are "STREAM/KEY" and "STREAM/KEY/TARGET". A stream's name has no slash, so no two can be alike.
 _STREAM = {
     "quality": (_Type.String, "good, uncertain or bad"),
-    "health": (
-        _Type.Int32,
-        "NE 107: 0 normal, 1 failure, 2 function check, 3 out of specification, 4 maintenance",
-    ),
+    "health": (_Type.Int32, HEALTH_NOTE),
     "reasons": (_Type.String, "why the health is not normal"),
     "heartbeat": (_Type.UInt32, "counts seconds"),
     "calibration": (_Type.String, "the id of the calibration in use"),
@@ -29,9 +27,8 @@ _TARGET = {
     "value": (_Type.Double, "the live value"),
     "low": (_Type.Double, "the low end of its 95% interval"),
     "high": (_Type.Double, "the high end of its 95% interval"),
-    "alarm": (_Type.Int32, "0 none, 1 low, 2 high"),
+    "alarm": (_Type.Int32, ALARM_NOTE),
 }
-_ALARMS: dict[object, int] = {"low": 1, "high": 2}
 _BAD_BY_REASON = {
     "stopped": "BadOutOfService",
     "no_spectrum_yet": "BadWaitingForInitialData",
@@ -39,7 +36,6 @@ _BAD_BY_REASON = {
 }
 # UNECE Recommendation 20, whose codes OPC UA packs into a number.
 _UNIT_CODES = {"%": "P1", "g/L": "GL", "mg/L": "M1", "g/kg": "GK", "mg/kg": "NA", "ppm": "59", "°C": "CEL"}
-_NO_VALUE = PublishedValue(None, "", None, None, "bad")
 
 
 def describe(targets: Mapping[str, Mapping[str, str]]) -> Iterator[str]:
@@ -82,15 +78,15 @@ class StreamNodes:
         result = status.result
         measured = datetime.fromisoformat(result.measured_at) if result else None
         for name in self._targets:
-            live = status.values.get(name, _NO_VALUE)
+            live = status.values.get(name, NO_VALUE)
             numbers = {
                 "value": live.value,
                 "low": live.low,
                 "high": live.high,
-                "alarm": _ALARMS.get(live.alarm, 0),
+                "alarm": ALARM_CODES.get(live.alarm, 0),
             }
             for key, (kind, _) in _TARGET.items():
-                code = ua.StatusCode(_status_name(status, _NO_VALUE if numbers[key] is None else live))
+                code = ua.StatusCode(_status_name(status, NO_VALUE if numbers[key] is None else live))
                 at = None if code.is_bad() else measured
                 await self._write(f"{key}/{name}", kind, numbers[key], code, at)
         facts = {
