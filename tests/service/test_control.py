@@ -80,7 +80,7 @@ def test_a_damaged_or_unfitting_calibration_leaves_the_old_one_running(
     simulator.write_table(tmp_path / "t.csv", simulator.AXIS[:50], standards[:, :50], {"Co": amounts[:, 0]})
     model = {"name": "pls", "components": 3}
     trained(tmp_path / "narrow", data=tmp_path / "t.csv", targets=["Co"], steps=[], model=model)
-    daemon.send(spectra[0], "guarded")
+    assert daemon.send(spectra[0], "guarded", measured_at=1)["late"]  # so it is only in the journal
     for name, words in [("damaged", "is damaged"), ("narrow", "does not fit"), ("absent", "does not exist")]:
         answer = daemon.post("/api/streams/guarded/activate", {"calibration": tmp_path / name}, status=400)
         assert words in answer["error"]

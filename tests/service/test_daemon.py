@@ -1,4 +1,5 @@
 import signal
+import socket
 import time
 
 import numpy as np
@@ -19,6 +20,7 @@ def daemon(tmp_path_factory, pls, lwpls):
         zmq_stream(pls, "silent", timeout=0.3),
         zmq_stream(pls, "behind"),
         zmq_stream(pls, "alarmed", targets={"Co": {"high": 1, "filter": "mean", "window": 2}}),
+        zmq_stream(pls, "fouled", timeout=0.5, targets={"Co": {"filter": "mean"}}),
         zmq_stream(None, "collecting"),
         folder_stream(pls),
     ]
@@ -90,11 +92,27 @@ def test_filters_and_alarms_show_in_results_and_events(daemon, spectra):
     daemon.wait_for(lambda: "Co is high" in assayd("export", daemon.config, "--events").stdout)
 
 
+def test_values_from_before_a_long_run_of_bad_results_are_not_averaged_in(daemon, spectra):
+    daemon.send(spectra[0], "fouled")
+    until = time.monotonic() + 0.5
+    while time.monotonic() <= until:
+        daemon.send(np.ones(201), "fouled")
+    after = daemon.send(spectra[50], "fouled")["values"]["Co"]
+    assert after["value"] == after["raw"]
+
+
 def test_a_stream_without_a_calibration_collects_spectra(daemon):
     result = daemon.send([0.25, 0.5, 1.0], "collecting", id="s1", axis=[400, 410, 420])
     assert (result["values"], codes(result)) == ({}, ["no_calibration"])
     header, row = assayd("export", daemon.config, "--spectra", "--stream", "collecting").stdout.split()
     assert (header, row) == ("sample,measured_at,400,410,420", f"s1,{result['measured_at']},0.25,0.5,1.0")
+
+
+def test_a_stray_client_leaves_a_line_in_the_log_and_no_traceback(daemon):
+    with socket.create_connection(("127.0.0.1", int(daemon.url.rpartition(":")[2]))) as client:
+        client.sendall(b"GET /\xff HTTP/1.1\r\n\r\n")
+        assert b" 400 " in client.recv(100)
+    assert "InvalidURLError" in daemon.log and "Traceback" not in daemon.log
 
 
 def test_a_second_daemon_on_the_same_state_is_refused(daemon):
@@ -129,8 +147,11 @@ def test_ctrl_c_tells_subscribers_and_a_restart_goes_on_counting_with_no_live_va
         next(each for each in iter(subscriber.receive, None) if "stopped" in codes(each))["quality"] == "bad"
     )
     assert daemon.process.wait(60) == 0
+    measured_while_down = time.time() - 1.5
     daemon.start()
     assert (daemon.status()["quality"], codes(daemon.status())) == ("bad", ["no_spectrum_yet"])
     daemon.push(spectra[0], sequence=1)
     result = daemon.send(spectra[1], sequence=2, id="new")
     assert (result["sequence"], result["id"]) == (2, "new")
+    assert daemon.send(spectra[2], measured_at=measured_while_down)["late"]
+    assert daemon.status()["result"] == result

@@ -17,6 +17,7 @@ class Memory(Struct, frozen=True):
     alarm: Alarm | None = None
     beyond: Alarm | None = None
     beyond_since: float = 0.0
+    last_value_at: float = 0.0
 
 
 def unconditioned(value: Value, settings: TargetSettings | None) -> PublishedValue:
@@ -41,7 +42,7 @@ def condition(
         beyond = _beyond(number, settings, memory.alarm)
         since = memory.beyond_since if beyond == memory.beyond else now
         raised = beyond == memory.alarm or now - since >= settings.delay
-        memory = Memory(memory.calibration, recent, beyond if raised else None, beyond, since)
+        memory = Memory(memory.calibration, recent, beyond if raised else None, beyond, since, now)
     raw = value.value if settings.filter else UNSET
     alarm = UNSET if settings.high is None and settings.low is None else memory.alarm
     return PublishedValue(number, value.unit, low, high, quality, raw, alarm), memory

@@ -19,6 +19,7 @@ from assayd.service.stream import InUse, Stream
 from assayd.settings import suggest
 
 MISFITS = frozenset({"axis_range", "axis_length", "axis_unit", "kind"})
+_LOOKED_BACK = 100  # results, for a spectrum to try a new calibration on
 _log = logging.getLogger(__name__)
 
 
@@ -164,11 +165,10 @@ class Control:
                 faults.append(f'It lacks the target "{name}", which the config has settings for.')
             elif unit and units.get(name) and units[name] != unit:
                 faults.append(f'It gives {name} in "{units[name]}", and the stream has given it in "{unit}".')
-        latest = stream.latest
-        if latest and latest.spectrum and latest.result.quality != "bad":
-            faults += [
-                each.message for each in calibration.assess(latest.spectrum).reasons if each.code in MISFITS
-            ]
+        archive = self._journal.archive
+        sound = (each for each in archive.latest(stream.name, _LOOKED_BACK) if each.result.quality != "bad")
+        if (last := next(sound, None)) and (spectrum := archive.spectrum(last.position)):
+            faults += [each.message for each in calibration.assess(spectrum).reasons if each.code in MISFITS]
         if faults:
             raise AssaydError(
                 f'Calibration {calibration.id} does not fit stream "{stream.name}", so nothing was changed. '

@@ -5,6 +5,7 @@ import os
 import re
 import sys
 import time
+import traceback
 from collections.abc import Callable
 
 BURST = 10
@@ -41,6 +42,14 @@ class RateLimit(logging.Filter):
 
 
 class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        """Only a fault in assayd gets a traceback. The servers' libraries give one for any stray client."""
+        _, error, trace = record.exc_info or (None, None, None)
+        modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(trace))
+        if error and not any(module.startswith("assayd.") for module in modules):
+            record.msg, record.args, record.exc_info = f"{record.getMessage()}: {error!r:.200}", (), None
+        return super().format(record)
+
     def formatMessage(self, record: logging.LogRecord) -> str:
         message = printable(record.message)
         if "JOURNAL_STREAM" in os.environ:  # journald adds the time, and reads the prefix

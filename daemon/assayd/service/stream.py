@@ -37,6 +37,7 @@ _NONE_YET = Reason("no_spectrum_yet", "No fresh spectrum has come since the star
 _ONLY_LATE = Reason(
     "only_late", "Spectra have come, but measured long before. If they were fresh, check the sender's clock."
 )
+_ROUNDING_MILLISECONDS = 1000  # a sender may state whole seconds
 _encode = msgspec.json.Encoder().encode
 _log = logging.getLogger(__name__)
 
@@ -78,6 +79,7 @@ class Stream:
         self.latest: Latest | None = None
         self._late_at = -math.inf
         self.sequence = next((stored.sequence for stored in journal.archive.latest(self.name)), 0)
+        self._downtime_ended = clock.now() - _ROUNDING_MILLISECONDS if self.sequence else 0
         self._journal, self._publish, self._shared_conditions = journal, publish, shared_conditions
         self._memories: dict[str, Memory] = {}
 
@@ -91,6 +93,13 @@ class Stream:
     def targets(self) -> dict[str, str]:
         """The targets of all grades, with their units."""
         return targets_of(self.in_use.calibrations)
+
+    def fresh_from(self) -> int:
+        """A sender's spectrum that was measured before this time is late: too old, or from the downtime."""
+        now = clock.now()
+        if self._downtime_ended > now:  # the clock has stepped back
+            self._downtime_ended = 0
+        return max(now - round(self.settings.timeout * 1000), self._downtime_ended)
 
     def process(
         self, arrivals: Sequence[Arrival], seen: Mapping[bytes, bytes | None] | None = None
@@ -162,7 +171,6 @@ class Stream:
         published_at = clock.now()
         published_text = clock.text(published_at)
         records, alarms, memories = list[Record](), list[str](), dict(self._memories)
-        fresh = self.latest and now - self.latest.at <= self.settings.timeout
         for arrival, grade, prediction in zip(arrivals, grades, predictions, strict=True):
             values, reasons = {}, prediction.reasons
             for name, value in prediction.values.items():
@@ -170,14 +178,14 @@ class Stream:
                     values[name] = unconditioned(value, targets.get(name))
                     continue
                 memory = memories.get(name, Memory())
-                if not fresh or (value.value is not None and memory.calibration != prediction.calibration):
-                    # Values from before a silence, or from another calibration, are not averaged in.
+                stale = now - memory.last_value_at > self.settings.timeout
+                if value.value is not None and (stale or memory.calibration != prediction.calibration):
+                    # Values from before a silence or a long fault, or from another calibration, are dropped.
                     memory = Memory(prediction.calibration, alarm=memory.alarm)
                 values[name], memories[name] = condition(value, targets[name], memory, now)
                 if (alarm := memories[name].alarm) != memory.alarm:
                     change = f"is {alarm}" if alarm else "is back within its limits"
                     alarms.append(f"{name} {change}: {values[name].value:.6g} {value.unit}".strip() + ".")
-            fresh = fresh or not arrival.late
             quality = prediction.quality
             if maintenance:
                 values, reasons = _doubted(values), (*reasons, _MAINTENANCE)

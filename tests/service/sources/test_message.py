@@ -18,7 +18,7 @@ ANY_JSON = st.recursive(
 
 
 def decoded(*payload, **header):
-    return decode_message([json.dumps(header).encode(), *payload], 300)[0]
+    return decode_message([json.dumps(header).encode(), *payload], clock.now() - 300_000)[0]
 
 
 @given(st.dictionaries(st.sampled_from(FIELDS), ANY_JSON), st.lists(st.binary(max_size=16), max_size=2))
@@ -40,7 +40,7 @@ def test_null_and_nan_are_bad_values_in_a_readable_message():
 
 
 def test_an_unreadable_message_keeps_its_id_and_number():
-    arrival, number = decode_message([b'{"id": "s17", "sequence": 4, "values": "high"}'], 300)
+    arrival, number = decode_message([b'{"id": "s17", "sequence": 4, "values": "high"}'], 0)
     assert (type(arrival.entry), arrival.entry.id, number) == (Unreadable, "s17", 4)
 
 

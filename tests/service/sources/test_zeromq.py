@@ -22,7 +22,7 @@ def daemon(tmp_path_factory, pls):
     friend = zmq.auth.load_certificate(folder / "friend.key")[0].decode()
     sources["curve"] = {"bind": endpoint(), "curve": {"key_file": "daemon.key_secret", "clients": [friend]}}
     streams = [zmq_stream(pls, name, source={"type": "zmq", **source}) for name, source in sources.items()]
-    with Daemon(folder, zmq_stream(pls, "numbered"), *streams) as running:
+    with Daemon(folder, zmq_stream(pls, "numbered"), zmq_stream(pls, "restamped"), *streams) as running:
         yield running.start()
         running.stop()
 
@@ -55,8 +55,15 @@ def test_gaps_are_counted_and_resends_ignored_but_a_restarted_sender_is_heard(da
     for number, row in [(1, 1), (2, 2), (2, 2), (5, 5), (3, 3), (6, 6), (1, 11), (2, 12)]:
         daemon.push(spectra[row], "numbered", sequence=number, id=row)
     assert [each["id"] for each in daemon.results(7, "numbered")] == ["1", "2", "5", "3", "6", "11", "12"]
+    assert [each["id"] for each in daemon.results(7, "numbered") if each["late"]] == ["3"]
     counts = daemon.status("numbered")["counts"]
     assert (counts["missed"], counts["resent"]) == (2, 1)
+
+
+def test_a_resend_that_is_stamped_anew_is_ignored_but_a_second_replay_is_heard(daemon, spectra):
+    for stamp, number in enumerate([1, 2, 2, 3, 1, 2, 3, 4]):
+        daemon.push(spectra[number], "restamped", sequence=number, id=number, sent_at=stamp)
+    assert "".join(each["id"] for each in daemon.results(7, "restamped")) == "1231234"
 
 
 def test_a_connecting_subscriber_comes_back_after_an_oversized_frame(daemon, spectra):

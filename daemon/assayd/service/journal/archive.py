@@ -85,9 +85,9 @@ class Archive:
         condition = "stream = ? AND measured_at BETWEEN ? AND ? ORDER BY measured_at LIMIT ?"
         return self._stored(condition, stream, start, end, limit)
 
-    def with_id(self, stream: str, id: str) -> list[Stored]:
-        """One stream's results for a sample id, oldest first."""
-        return self._stored("stream = ? AND id = ? ORDER BY position", stream, id)
+    def with_id(self, stream: str, id: str, limit: int = PAGE) -> list[Stored]:
+        """One stream's last results for a sample id, oldest first."""
+        return self._stored("stream = ? AND id = ? ORDER BY position DESC LIMIT ?", stream, id, limit)[::-1]
 
     def everything(self, stream: str | None = None, after: int = 0) -> Iterator[Stored]:
         """Page through the results stored by now, of one stream or all, whose sequence is over `after`."""

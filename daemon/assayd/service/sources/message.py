@@ -45,10 +45,10 @@ class _Header(_Names, frozen=True):
 _header_decoder = msgspec.json.Decoder(_Header)
 
 
-def decode_message(frames: Sequence[bytes], timeout: float) -> tuple[Arrival, int | None]:
+def decode_message(frames: Sequence[bytes], fresh_from: int) -> tuple[Arrival, int | None]:
     """The spectrum, or why it is unreadable, and the sender's sequence number. This never raises.
 
-    A spectrum that was measured over `timeout` seconds ago is late.
+    A spectrum that was measured before `fresh_from` is late.
     """
     now, text = clock.now(), b""
     try:
@@ -69,7 +69,7 @@ def decode_message(frames: Sequence[bytes], timeout: float) -> tuple[Arrival, in
             # Python's own encoder writes NaN, which JSON lacks. That is a bad value, not a bad message.
             text = msgspec.json.encode(json.loads(text))
             header = _header_decoder.decode(text)
-        return _arrival(header, frames[1:], now, timeout), header.sequence
+        return _arrival(header, frames[1:], now, fresh_from), header.sequence
     except AssaydError as error:
         code, message = error.code, str(error)
     except RecursionError:
@@ -107,7 +107,7 @@ def _axis(text: bytes) -> Vector | None:
     return None if positions is None else _vector(positions)
 
 
-def _arrival(header: _Header, payload: Sequence[bytes], now: int, timeout: float) -> Arrival:
+def _arrival(header: _Header, payload: Sequence[bytes], now: int, fresh_from: int) -> Arrival:
     if payload:
         if header.dtype is None or header.values is not None:
             raise AssaydError(
@@ -138,4 +138,4 @@ def _arrival(header: _Header, payload: Sequence[bytes], now: int, timeout: float
     spectrum = spectrum_from(
         values, _axis(bytes(header.axis)), header.axis_unit, header.kind, _label(header.id)
     )
-    return Arrival(spectrum, measured_at, now - measured_at > timeout * 1000, _label(header.grade))
+    return Arrival(spectrum, measured_at, measured_at < min(fresh_from, now), _label(header.grade))

@@ -120,7 +120,7 @@ class Receiver:
 
     def _receive(self) -> bool:
         """Take the messages that are waiting, up to a batch; whether that was all of them."""
-        socket, size = self._socket.raw, 0
+        socket, size, fresh_from = self._socket.raw, 0, self._stream.fresh_from()
         for count in range(_BATCH):
             try:
                 frame = socket.recv(_NO_WAIT, copy=False)
@@ -133,8 +133,8 @@ class Receiver:
             while frame.more:
                 frame = socket.recv(copy=False)
                 frames.append(frame.bytes if len(frames) < 3 else b"")  # more make it unreadable anyway
-            arrival, number = decode_message(frames[self._topic_frames :], self._stream.settings.timeout)
-            if number is None or self._numbering.is_new(number, b"".join(frames[self._topic_frames :])):
+            message = frames[self._topic_frames :]
+            if arrival := self._numbering.admit(*decode_message(message, fresh_from), b"".join(message)):
                 self._held.append(arrival)
             if (size := size + sum(map(len, frames))) > MAX_MESSAGE_BYTES:
                 break

@@ -26,12 +26,11 @@ class Intake:
 
     def take_message(self, body: bytes) -> Result | None:
         """The result for a message, or None if it is a resend."""
-        arrival, number = decode_message([body], self._stream.settings.timeout)
+        arrival, number = decode_message([body], self._stream.fresh_from())
         with self._lock:
             try:
-                if number is None or self._numbering.is_new(number, body):
-                    return self._stream.process([arrival], self._numbering.marks)[0]
-                return None
+                admitted = self._numbering.admit(arrival, number, body)
+                return self._stream.process([admitted], self._numbering.marks)[0] if admitted else None
             finally:
                 self._numbering.marks.clear()
 
@@ -48,9 +47,9 @@ class Intake:
                 f"{name} holds {len(entries):,} spectra, and the limit is {MAX_SPECTRA:,}. Post it in parts.",
                 "too_large",
             )
-        now, arrivals = clock.now(), []
+        fresh_from, now, arrivals = self._stream.fresh_from(), clock.now(), []
         for entry in entries:
             stated = entry.measured_at if isinstance(entry, Spectrum) else None
             at = clock.milliseconds(stated) if stated else now
-            arrivals.append(Arrival(entry, at, now - at > self._stream.settings.timeout * 1000, grade, name))
+            arrivals.append(Arrival(entry, at, at < fresh_from, grade, name))
         return self._stream.process(arrivals)

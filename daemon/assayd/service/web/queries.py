@@ -24,7 +24,7 @@ async def _status(request: web.Request) -> web.Response:
 async def _results(request: web.Request) -> web.Response:
     archive, name = request.app[DAEMON].archive, stream_of(request).name
     if "id" in request.query:
-        page = (await asyncio.to_thread(archive.with_id, name, request.query["id"]))[-MAX_ROWS:]
+        page = await asyncio.to_thread(archive.with_id, name, request.query["id"], MAX_ROWS)
     elif "last" in request.query:
         page = (await asyncio.to_thread(archive.latest, name, count(request, "last", 1, MAX_ROWS)))[::-1]
     else:
