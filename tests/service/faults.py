@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 from collections import Counter
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ import psutil
 import zmq
 
 from assayd import load
+from assayd.service.journal import Archive
 from assayd_trainer import simulator
 from tests.service.harness import WINDOWS, Daemon, endpoint, folder_stream, frames, two_columns, zmq_stream
 from tests.support import program
@@ -201,7 +202,7 @@ def folder_comes_and_goes(rig, count):
         rig.write(5)
         rig.wait()
         shutil.rmtree(folder)
-        daemon.wait_for(lambda: not folder.exists())  # Windows keeps the name while it is watched
+        daemon.wait_for(lambda: folder not in rig.folder.iterdir())  # Windows keeps it while it is watched
         folder.mkdir()
         rig.write(5)
         rig.wait()
@@ -274,8 +275,10 @@ def old_files(rig, count):
     daemon.kill()
     rig.write(20)
     daemon.start()
-    process = psutil.Process(daemon.process.pid)
-    daemon.wait_for(lambda: process.cpu_percent(0.3) < 5, "the daemon to come to rest", 900)
+    rig.wait()
+    with closing(Archive(daemon.state / "journal.sqlite")) as archive:
+        noted = "SELECT count(*) FROM seen"
+        daemon.wait_for(lambda: archive.query(noted)[0][0] == count + 40, "every file to be noted", 900)
     return rig.audit()
 
 

@@ -7,7 +7,7 @@ import queue
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -186,7 +186,10 @@ class Folder:
 
     def _note(self, news: Notice | Backlog | None) -> None:
         if isinstance(news, Backlog):
-            self._backlog |= dict.fromkeys(name for name in news.names if name not in self._pending)
+            names = news.names
+            if self._first_start:  # the few that are due a result must not wait for the many that are skipped
+                names = [*takewhile(self._is_recent, reversed(names))][::-1] + names
+            self._backlog |= dict.fromkeys(name for name in names if name not in self._pending)
             self._scanned = True
         elif news and not (news.found and self.in_hand(news.name)):
             self._note_change(news, time.monotonic())
@@ -288,6 +291,12 @@ class Folder:
                 mark, batch.marks[os.fsencode(pending.renamed_from)] = before, None
                 batch.marks[os.fsencode(name)] = structs.replace(before, stamp=None).encode()
         return examine(data, shown, stamp, mark, self._options, self._fits)
+
+    def _is_recent(self, name: str) -> bool:
+        try:
+            return self._came_later(stamp_of((self._settings.path / name).stat()))
+        except OSError:
+            return True
 
     def _came_later(self, stamp: Stamp) -> bool:
         return (self._first_start or 0) <= max(stamp[1:]) <= time.time_ns()
