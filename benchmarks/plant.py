@@ -3,6 +3,7 @@
 It needs mosquitto with its clients, chromium, and the `test` extra.
 """
 
+import re
 import shutil
 import socket
 import statistics
@@ -11,6 +12,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -138,14 +140,18 @@ def fill_trend(path: Path) -> None:
                 database.execute(statement, (target, clock.now() - 1000 * MILLION))
 
 
+_NOTE_CURVE = """new MutationObserver(() => {
+    window.curve ??= document.querySelector("#trend .sketch path[fill=none]")?.getAttribute("d");
+}).observe(document, { childList: true, subtree: true })"""
+
+
 def long_trend(folder: Path, calibration: Path) -> None:
     with Daemon(folder / "trend", zmq_stream(calibration)) as daemon, sync_playwright() as playwright:
         daemon.start().stop()
         fill_trend(daemon.state / "journal.sqlite")
         daemon.start()
 
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        rows, peaks = [], {-3.5, 19.5}
+        rows, peaks, address = [], {-3.5, 19.5}, f"{daemon.url}/#span=All"
 
         def cpu_seconds() -> float:
             return sum(sum(each.cpu_times()[:2]) for each in psutil.Process().children(recursive=True))
@@ -168,12 +174,25 @@ def long_trend(folder: Path, calibration: Path) -> None:
                 time.sleep(0.05)
             return peaks <= set(page.evaluate("document.querySelector('#trend > div').data[1].y"))
 
+        def sketched(act: Callable[[], object]) -> bool:
+            act()
+            while not (outline := page.evaluate("window.curve")):
+                time.sleep(0.05)
+            heights = sorted(map(float, re.findall(r" ([\d.]+)", outline)))
+            return min(heights[1] - heights[0], heights[-1] - heights[-2]) > 20
+
         def choose(span: str) -> None:
             page.locator(f'[data-span="{span}"]').dispatch_event("click")
 
         timed("The API's answer", by_api)
-        timed("The page, in a new browser", lambda: on_page(lambda: page.goto(f"{daemon.url}/#span=All")))
-        timed("The page, loaded again", lambda: on_page(page.reload))
+        for stage, shown in (("the curve", sketched), ("axes and zoom too", on_page)):
+            page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+            page.add_init_script(_NOTE_CURVE)
+            timed(f"The page in a new browser: {stage}", partial(shown, partial(page.goto, address)))
+            on_page(lambda: None)
+            timed(f"The page, loaded again: {stage}", partial(shown, page.reload))
+            if shown is sketched:
+                page.close()
         choose("1 h")
         timed("Chosen on the open page", lambda: on_page(lambda: choose("All")))
     header = ["A trend over a million results", "Seconds", "CPU of daemon and browser (s)", "Both peaks kept"]

@@ -1,3 +1,4 @@
+import re
 import signal
 import threading
 from datetime import UTC, datetime, timedelta
@@ -41,7 +42,8 @@ def drawn(page, chart):
 
 
 def test_an_operator_sees_values_their_quality_and_why_with_ids_as_text(page, daemon, spectra):
-    asked = []
+    asked, held = [], []
+    page.route("**/plotly.min.js", lambda route: held.append(route))
     page.on("request", lambda request: asked.append(request.url))
     page.goto(daemon.url)
     cobalt = page.locator('.value[data-target="Co"]')
@@ -49,6 +51,9 @@ def test_an_operator_sees_values_their_quality_and_why_with_ids_as_text(page, da
 
     hour_ago = (datetime.now(UTC) - timedelta(hours=1)).isoformat()
     earlier = daemon.send(spectra[50], measured_at=hour_ago)
+    expect(page.locator("#trend .sketch path[fill=none]")).to_have_attribute("d", re.compile(r"M[\d.]+ \d"))
+    daemon.wait_for(lambda: page.evaluate("true") and held, "the chart library to be asked for")
+    held[0].continue_()
     expect(page.locator("#trend .point")).to_be_attached()
     flagged = daemon.send(simulator.with_bubble(spectra[0]), id="bubble")
     result = daemon.send(spectra[0], id=HOSTILE)

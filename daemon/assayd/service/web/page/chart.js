@@ -1,25 +1,26 @@
 // The charts' common look, on top of plotly.js. It reads markup in its labels, so no user's text is given to it.
 
+import { sketch } from "./sketch.js";
+
 const SYMBOLS = { line: "circle", uncertain: "triangle-up", bad: "x" };
 const style = getComputedStyle(document.documentElement);
 const colour = (name) => style.getPropertyValue(`--${name}`).trim();
 
-let library;
+let library, allow;
+const allowed = new Promise((resolve) => (allow = resolve));
 
-/** Fetch plotly.js when a chart first needs it, so that the live values never wait for it. */
-export function loadLibrary() {
-  return (library ??= new Promise((resolve, reject) => {
+/** Starting plotly.js halts the page, so it waits until what has been drawn by now is on the screen. */
+export const allowLibrary = () => requestAnimationFrame(() => setTimeout(allow));
+
+async function loadLibrary() {
+  await allowed;
+  return (library ??= new Promise((onload, reject) => {
     const onerror = () => {
       library = null;
       reject(new Error("The chart library could not be loaded."));
     };
-    document.head.append(
-      Object.assign(document.createElement("script"), {
-        src: "page/plotly.min.js",
-        onload: resolve,
-        onerror,
-      }),
-    );
+    const script = { src: "page/plotly.min.js", onload, onerror };
+    document.head.append(Object.assign(document.createElement("script"), script));
   }));
 }
 
@@ -90,7 +91,7 @@ export const level = (y, text = "", kind = "bad") => ({
  */
 export function chart(box, { onPoint, onZoom } = {}) {
   const plot = box.appendChild(document.createElement("div"));
-  let latest, listening, dragging;
+  let latest, loading, listening, dragging;
 
   async function render() {
     if (!latest || !box.clientWidth || dragging) return;
@@ -115,6 +116,8 @@ export function chart(box, { onPoint, onZoom } = {}) {
       yaxis: { ...axis, ...y },
       shapes,
     };
+    box.querySelector(".sketch")?.remove();
+    if (!window.Plotly) return box.append(sketch(traces, layout));
     await Plotly.react(plot, traces, layout, {
       displayModeBar: false,
       doubleClick: false,
@@ -135,15 +138,15 @@ export function chart(box, { onPoint, onZoom } = {}) {
   for (const end of ["pointerup", "pointercancel"]) addEventListener(end, () => (dragging = false));
   new ResizeObserver(render).observe(box);
   return {
-    async draw(traces, settings) {
-      const loaded = await loadLibrary().then(
-        () => true,
-        (error) => this.empty(error.message),
-      );
-      if (!loaded) return;
+    draw(traces, settings) {
+      if (!window.Plotly) {
+        loading ??= loadLibrary()
+          .then(render, (error) => this.empty(error.message))
+          .finally(() => (loading = null));
+      }
       delete box.dataset.empty;
       latest = { traces, ...settings };
-      await render();
+      return render();
     },
     empty(text) {
       box.dataset.empty = text;

@@ -1,7 +1,7 @@
 // One target over time, with its interval, limits and doubtful results.
 
 import { feed, get, url } from "./api.js";
-import { around, band, chart, level, line, loadLibrary, marks } from "./chart.js";
+import { allowLibrary, around, band, chart, level, line, marks } from "./chart.js";
 import { byId, element, onChoice, show } from "./dom.js";
 import { number, time, withUnit } from "./format.js";
 
@@ -115,7 +115,6 @@ export function trendPanel(choose) {
 
   async function load(view) {
     if (view.target == null) return null;
-    loadLibrary().catch(() => {}); // while the daemon works; `draw` reports a failure
     const { stream, target, status } = view;
     const [from, to] = ends(view);
     const buckets = Math.round(byId("trend").clientWidth) || 1000;
@@ -136,6 +135,7 @@ export function trendPanel(choose) {
   }
 
   const refresh = feed(load, (trend, view, error) => {
+    allowLibrary();
     show(
       byId("trend-title"),
       [view.stream, trend && withUnit(trend.target, trend.unit)].filter(Boolean).join(" · "),
