@@ -92,7 +92,9 @@ def test_an_operator_sees_values_their_quality_and_why_with_ids_as_text(page, da
 
 def test_a_daemon_that_hangs_shows_as_lost_and_no_value_stays(page, daemon, spectra):
     daemon.send(spectra[0])
+    page.route("**/plotly.min.js", lambda route: route.abort())
     page.goto(daemon.url)
+    expect(page.locator("#trend")).to_have_attribute("data-empty", "The chart library could not be loaded.")
     expect(page.locator("#streams")).to_contain_text("good")
     daemon.process.send_signal(signal.SIGSTOP)
     try:
