@@ -1,8 +1,9 @@
 """What lab values do to a running daemon with `adapt = "auto"` and otherwise default settings.
 
-python -m benchmarks.lab [corn] [fermentation] [drift] [speed]
+python -m benchmarks.lab [corn] [recipes] [fermentation] [drift] [speed]
 """
 
+import itertools
 import statistics
 import sys
 import tempfile
@@ -65,6 +66,42 @@ def _corn_rows(folder):
             thirty, home = line.check(*rows), line.check(tables["m5"].spectra[test], target, values[test])
         shares = f"{ten.good:.0%}", f"{ten.misled:.0%}"
         yield target, model, other, fixed.rmsep, ten.rmsep, *shares, wild.rmsep, thirty.rmsep, home.rmsep
+
+
+def recipes(folder):
+    print("### Corn protein on mp6: other recipes and other samples\n")
+    print("RMSEP on the 20 test rows after ten lab values: the first ten, the last ten and three draws.\n")
+    header = ["Steps", "Components, phi", "Fixed", "First ten", "Mean", "Worst", "Good", "Good and missed"]
+    print_table(header, _recipe_rows(folder))
+
+
+def _recipe_rows(folder):
+    table, snv = read_table(data("corn mp6")), {"name": "snv"}
+    protein, test = table.numbers("protein"), np.array(table.words("set")) == "test"
+    rows, known = (table.spectra[test], "protein", protein[test]), np.flatnonzero(~test)
+    generator = np.random.default_rng(0)
+    draws = [known[:10], known[-10:], *(generator.choice(known, 10, replace=False) for _ in range(3))]
+    chains = {
+        "None": [],
+        "SNV": [snv],
+        "SNV, first derivative": [snv, DERIVATIVE],
+        "Second derivative": [DERIVATIVE | {"deriv": 2}],
+    }
+    settings = [{"components": count, "phi": phi} for count, phi in ((6, 1.5), (10, 0.3), (15, 0.7))]
+    for (name, steps), given in itertools.product(chains.items(), [*settings, {}]):
+        calibration, model = Path(tempfile.mkdtemp(dir=folder)) / "m5", {"name": "lwpls"} | given
+        trained(calibration, data=data("corn m5"), targets=["protein"], steps=steps, model=model)
+        streams, checks = [auto_stream(calibration, f"draw-{at}") for at in range(len(draws))], []
+        with Daemon(calibration.parent, *streams) as daemon:
+            daemon.start()
+            lines = [Line(daemon, stream["name"]) for stream in streams]
+            fixed = lines[0].check(*rows).rmsep
+            for line, draw in zip(lines, draws, strict=True):
+                line.teach(table.spectra[draw], protein=protein[draw])
+                checks.append(line.check(*rows))
+        errors, good, misled = np.array([(each.rmsep, each.good, each.misled) for each in checks]).T
+        label, shares = ", ".join(map(str, given.values())), (f"{good.mean():.0%}", f"{misled.mean():.0%}")
+        yield name, label or "open", fixed, errors[0], errors.mean(), errors.max(), *shares
 
 
 def ferment(folder):
@@ -159,7 +196,8 @@ def speed(folder):
     recipe = Recipe(data=data("nirsoil"), targets=["Ciso"], steps=[{"name": "snv"}], model=model)
     whole, rows = load_dataset(recipe), []
     samples = resized(whole.train, 1000)
-    spectra, values = samples.spectra, samples.references[:, 0] + 3  # the lab has changed its method
+    film = 0.02 * np.exp(-0.5 * np.linspace(-20, 20, samples.spectra.shape[1]) ** 2)
+    spectra, values = samples.spectra + film, samples.references[:, 0] + 3  # a film, and a new lab method
     for count in (548, 10_000):
         dataset = type(whole)(**vars(whole) | {"train": resized(whole.train, count)})
         write_calibration(train(recipe, dataset, Path("benchmark")).calibration, folder / str(count))
@@ -199,7 +237,7 @@ def _effect(line, spectrum, value):
 
 
 def main():
-    parts = {"corn": corn, "fermentation": ferment, "drift": drift, "speed": speed}
+    parts = {"corn": corn, "recipes": recipes, "fermentation": ferment, "drift": drift, "speed": speed}
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as scratch:
             parts[name](Path(scratch))

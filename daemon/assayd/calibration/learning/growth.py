@@ -13,6 +13,7 @@ from assayd.calibration.raw import RawLimits, level_and_spread
 _MOST_NEW_LIBRARY_AXES = 24  # of a compressed library, whose speed goes by its axes
 _MOST_NEW_DOMAIN_AXES = 8
 _MOST_SHARE = 0.5  # of the domain's covariance, for spectra from outside it
+_REACH = 0.4  # of T2's limit, for their mean: so a spectrum that is twice as far out is outside
 
 
 def _directions(outside: Matrix, axes: Matrix) -> tuple[Matrix, Vector]:
@@ -95,8 +96,11 @@ def grown_domain(domain: Domain, spectra: Matrix) -> Domain:
     along = _stacked(domain.scores * domain.deviations, centred @ axes.T)
     far, share = centred[strangers] @ axes.T, min(count / (count + 10), _MOST_SHARE)
     variances = np.r_[domain.deviations**2, np.full(len(axes) - len(domain.axes), slight)]
+    middle = far.mean(axis=0)
+    scatter = share * (far - middle).T @ (far - middle) / count
+    reach = np.outer(middle, middle) / (_REACH * domain.limits[0])
     # The trained variances are kept whole, so that what lay within the domain still does.
-    variances, turn = np.linalg.eigh(np.diag(variances) + share * far.T @ far / count)
+    variances, turn = np.linalg.eigh(np.diag(variances) + scatter + reach)
     deviations = np.sqrt(variances.clip(min=domain.deviations.min() ** 2 * 1e-3))
     return replace(domain, axes=turn.T @ axes, deviations=deviations, scores=along @ (turn / deviations))
 

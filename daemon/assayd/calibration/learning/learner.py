@@ -4,6 +4,7 @@ The outcome depends on the samples alone, not on the order or the batches in whi
 So a corrected value leaves no trace. What is kept between calls only saves work.
 """
 
+import operator
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
@@ -12,30 +13,30 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from assayd.arrays import Matrix, Vector
-from assayd.calibration.definition import Target
+from assayd.calibration.definition import Member, Target
 from assayd.calibration.domain import Gauge
 from assayd.calibration.learning import record
 from assayd.calibration.learning.correction import novelty_of, presence
 from assayd.calibration.learning.drift import Drift, Evidence, fit_drift
 from assayd.calibration.learning.growth import grown_domain
-from assayd.calibration.learning.lesson import (
-    Teaching,
+from assayd.calibration.learning.lesson import Teaching
+from assayd.calibration.learning.members import (
+    RECENT,
     domains_of,
     has_library,
-    taught_member,
-    with_fewer_components,
+    only,
+    values_by,
+    with_samples,
+    without_offset,
 )
-from assayd.calibration.learning.screening import screen
+from assayd.calibration.learning.screening import SURPRISE, screen
 from assayd.calibration.runtime import Calibration
 from assayd.calibration.steps import Chain
 
 RECORD = 20  # the last values, on which an update is judged
 SEP_PER_HALF_WIDTH = 0.75  # at a usual spectrum, an interval is half as wide again as at the domain's centre
-_DRIFT_SAMPLES = 100
 _SCREENING_SAMPLES = 30
 _LEAST_WEIGHT = 0.01
-# The share of its components that a library model uses after taking the samples. None: it takes none.
-_LIBRARY_WAYS = (1.0, 0.6, None)
 T = TypeVar("T")
 
 
@@ -77,6 +78,14 @@ class _View(Struct, frozen=True):
     novelty: float
 
 
+class _Learned(Struct, frozen=True):
+    """What some samples teach. The `members` remove the offset, and their libraries are as trained."""
+
+    teaching: Teaching
+    drift: Drift
+    members: list[Member]
+
+
 class Learner:
     """Learns one target from its last `size` believed values. Weights halve every `half_life` seconds."""
 
@@ -87,8 +96,9 @@ class Learner:
         self._domains = [domain for _, domain in judging]
         # A correction sees spectra as the first domain does.
         self._gauge, self._feature_unit = Gauge(self._domains[0]), np.sqrt(self._domains[0].limits[1])
-        self._members = [each for each in trained.definition.members if target.name in each.targets]
-        self._ways = _LIBRARY_WAYS if any(map(has_library, self._members)) else (None,)
+        self._members = [
+            only(each, [target.name]) for each in trained.definition.members if target.name in each.targets
+        ]
         self._sep = SEP_PER_HALF_WIDTH * target.half_width
         self._middle = (target.lowest + target.highest) / 2
         self._known: dict[Hashable, Any] = {}
@@ -101,12 +111,8 @@ class Learner:
 
         def surprise(earlier: Sequence[int], index: int) -> float:
             before, sample = [samples[at] for at in earlier[-_SCREENING_SAMPLES:]], samples[index]
-            view = self._view(sample)
-            expected = self._once(
-                ("expected", _identity(before), sample.key),
-                lambda: self._corrected(self._drift(before), view, view.value) if before else view.value,
-            )
-            return sample.value - expected
+            key = ("surprise", _identity([*before, sample]))
+            return self._once(key, lambda: self._surprise(before, sample))
 
         screened = screen(len(samples), surprise, self._sep, target.highest - target.lowest)
         held = sorted(set(range(len(samples))).difference(screened.accepted))
@@ -122,11 +128,10 @@ class Learner:
             )
             for at in range(first, len(accepted))
         ]
-        learned, trained = record.learned_errors(trials), np.array([each.trained_error for each in trials])
-        kept, way = accepted[-self._size :], self._ways[record.best_way(trials)]
-        teaching = self._teaching(kept, self._drift(kept))
+        learned = np.array([each.learned_error for each in trials])
+        trained = np.array([each.trained_error for each in trials])
+        teaching = self._learn(accepted[-self._size :]).teaching
         plain = Teaching(teaching.keys, teaching.values, teaching.lowest, teaching.highest, target.half_width)
-        teaching = replace(teaching, components=way) if way else replace(teaching, references=(), weights=())
         judged = slice(1 if first == 0 else 0, None)  # before the first value nothing had been learned
         return Outcome(
             held,
@@ -158,10 +163,38 @@ class Learner:
 
         return self._once(("view", sample.key, single), compute)
 
-    def _drift(self, samples: Sequence[Sample]) -> Drift:
-        samples = samples[-_DRIFT_SAMPLES:]
+    def _surprise(self, earlier: Sequence[Sample], sample: Sample) -> float:
+        """How far a lab value lies from what earlier ones lead one to expect."""
+        view = self._view(sample)
+        if not earlier:
+            return sample.value - view.value
+        drift = self._drift(earlier, self._trained_values(earlier))
+        error = sample.value - self._corrected(drift, view, view.value)
+        if abs(error) <= SURPRISE * self._sep:
+            return error
+        # The drift alone is quick, but knows neither offset nor library, so the fault may be its own.
+        return min(error, sample.value - self._foreseen(earlier, sample.spectrum, view), key=abs)
+
+    def _trained_values(self, samples: Sequence[Sample]) -> Vector:
+        return np.array([self._view(sample).value for sample in samples])
+
+    def _learn(self, samples: Sequence[Sample]) -> _Learned:
+        """First the offset is removed from the spectra, and then the errors that remain are explained."""
+
+        def compute() -> _Learned:
+            definition, target, recent = self._trained.definition, self._target, samples[-RECENT:]
+            spectra, values = _spectra(recent), np.array([each.value for each in recent])
+            members = [without_offset(definition, each, target, spectra, values) for each in self._members]
+            if all(map(operator.is_, members, self._members)):
+                drift = self._drift(recent, self._trained_values(recent))
+            else:
+                drift = self._drift(recent, values_by(members, target, definition.axis, spectra))
+            return _Learned(self._teaching(samples, drift), drift, members)
+
+        return self._once(("learned", _identity(samples)), compute)
+
+    def _drift(self, samples: Sequence[Sample], values: Vector) -> Drift:
         views = [self._view(sample) for sample in samples]
-        values = np.array([view.value for view in views])
         evidence = Evidence(
             (np.array([sample.value for sample in samples]) - values) / self._sep,
             (values - self._middle) / self._sep,
@@ -187,6 +220,7 @@ class Learner:
         weights = (0.5 ** (ages / (self._half_life or np.inf))).clip(min=_LEAST_WEIGHT)
         ends = np.array([target.lowest, target.highest])
         reach = np.r_[values, ends, [] if drift.edge else ends + drift.tilt * ends + bias]
+        libraries = any(map(has_library, self._members))
         return Teaching(
             tuple(sample.key for sample in samples),
             tuple(values.tolist()),
@@ -197,61 +231,51 @@ class Learner:
             drift.tilt,
             bias,
             tuple((drift.coefficients * self._sep / self._feature_unit).tolist()),
-            tuple(references.tolist()),
-            tuple(weights.tolist()),
-            float(weights[0]),  # the training rows are at least as old as the oldest sample
+            tuple(references.tolist()) if libraries else (),
+            tuple(weights.tolist()) if libraries else (),
         )
 
     def _trial(self, earlier: Sequence[Sample], sample: Sample, herald: bool) -> record.Trial:
         view = self._view(sample, single=True)
-        values, fractions = self._once(
-            ("trial", _identity(earlier), sample.key), lambda: self._foresee(earlier, sample, view)
+        value, fractions = self._once(
+            ("trial", _identity(earlier), sample.key),
+            lambda: (self._foreseen(earlier, sample.single, view), self._fractions(earlier, view)),
         )
-        errors = tuple(value - sample.value for value in values)
-        return record.Trial(view.value - sample.value, errors, fractions, bool(earlier) and not herald)
+        telling = bool(earlier) and not herald
+        return record.Trial(view.value - sample.value, value - sample.value, fractions, telling)
 
-    def _foresee(
-        self, earlier: Sequence[Sample], sample: Sample, view: _View
-    ) -> tuple[list[float], tuple[float, ...]]:
-        """A sample's value by each way of learning the earlier ones, and its place in their domain."""
+    def _foreseen(self, earlier: Sequence[Sample], spectrum: Vector, view: _View) -> float:
+        """A spectrum's value by the calibration that earlier samples make."""
+        if not earlier:
+            return view.value
+        learned, value, axis = self._learn(earlier), view.value, self._trained.axis
+        if learned.teaching.references:
+            rows = (
+                _spectra(earlier),
+                np.array(learned.teaching.references),
+                np.array(learned.teaching.weights),
+            )
+            members = [with_samples(each, self._target, axis, *rows) for each in learned.members]
+            value = float(values_by(members, self._target, axis, spectrum[None])[0])
+        return self._corrected(learned.drift, view, value)
+
+    def _fractions(self, earlier: Sequence[Sample], view: _View) -> tuple[float, ...]:
+        """A spectrum's place in the domains that the earlier samples have grown."""
         measures = []
         for at, domain in enumerate(self._domains):
             if earlier:
                 domain = grown_domain(domain, np.vstack([self._view(each).seen[at] for each in earlier]))
             measures.append(Gauge(domain)(view.seen[at])[0])
-        fractions = tuple(np.max(measures, axis=0).tolist())
-        if not earlier:
-            return [view.value] * len(self._ways), fractions
-        drift = self._drift(earlier)
-        values = dict.fromkeys(self._ways, view.value)
-        if len(self._ways) > 1:
-            values.update(self._by_libraries(earlier, self._teaching(earlier, drift), sample.single).items())
-        corrected = [self._corrected(drift, view, value) for value in values.values()]
-        return corrected, fractions
-
-    def _by_libraries(
-        self, earlier: Sequence[Sample], teaching: Teaching, spectrum: Vector
-    ) -> dict[float, float]:
-        """The members' value for a spectrum once they hold the earlier samples, by share of components."""
-        target, definition = self._target, self._trained.definition
-        spectra = {each.key: each.spectrum for each in earlier}
-        values = dict.fromkeys(filter(None, self._ways), target.bias)
-        for member in self._members:
-            if has_library(member):
-                member = taught_member(definition, member, {target.name: teaching}, spectra)
-            prepared = Chain(member.steps, definition.axis)(spectrum[None])
-            prepared = prepared if member.channels is None else prepared[:, member.channels]
-            for way in values:
-                predicted = with_fewer_components(member, {target.name: way}).model.bind()(prepared)
-                values[way] += (
-                    target.slope * member.weight * float(predicted[0, member.targets.index(target.name)])
-                )
-        return values
+        return tuple(np.max(measures, axis=0).tolist())
 
     def _trusted(self, teaching: Teaching, trials: Sequence[record.Trial], errors: Vector) -> Teaching:
         stretch, half_width = record.trust(trials, errors)
         # So few errors can show that an interval is too narrow, but hardly that it is too wide.
         return replace(teaching, stretch=stretch, half_width=max(half_width, self._target.half_width))
+
+
+def _spectra(samples: Sequence[Sample]) -> Matrix:
+    return np.array([sample.spectrum for sample in samples])
 
 
 def _identity(samples: Sequence[Sample]) -> Hashable:

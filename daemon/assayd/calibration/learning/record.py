@@ -5,59 +5,40 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 
-from assayd.arrays import Matrix, Vector
+from assayd.arrays import Vector
 from assayd.calibration.intervals import half_width
 from assayd.calibration.learning.drift import MEMORY
 
 _LEAST_JUDGED = 2  # before an update can be called better
-_LEAST_FOR_CHOICE = 4
 _LEAST_FOR_TRUST = 4  # before spectra like the lab's can be good
 _CLEARLY = 0.7  # as a ratio of mean squared errors
-_BY_FAR = 0.5  # the same, for the best of several
 _MOST_STRETCH = 30.0
 _USUAL_NOVELTY = 0.3
 
 
 class Trial(Struct, frozen=True):
-    """One lab value, predicted by calibrations that had learned the earlier ones only.
+    """One lab value, predicted by the trained calibration and by one that had learned the earlier values.
 
-    `errors` has one for each way of learning, and `trained_error` is that without any. `fractions` are those
-    of the grown domain's limits. An error is not `telling` if nothing had been learned yet, or if it first
-    showed a drift.
+    `fractions` are those of the grown domain's limits. An error is not `telling` if nothing had been learned
+    yet, or if it first showed a drift.
     """
 
     trained_error: float
-    errors: tuple[float, ...]
+    learned_error: float
     fractions: tuple[float, ...]
     telling: bool
 
 
-def _recent_mean_square(errors: Matrix | Vector) -> Vector:
-    weights = MEMORY ** np.arange(len(errors), 0, -1)
-    squares: Vector = weights @ np.square(errors) / weights.sum()
-    return squares
+def _recent_mean(numbers: Vector) -> float:
+    return float(np.average(numbers, weights=MEMORY ** np.arange(len(numbers), 0, -1)))
 
 
-def best_way(trials: Sequence[Trial]) -> int:
-    """The first way of learning, unless another has done better by far."""
-    errors = np.array([trial.errors for trial in trials if trial.telling])
-    if len(errors) < _LEAST_FOR_CHOICE:
-        return 0
-    best = int(_recent_mean_square(errors).argmin())
-    return best if is_better(errors[:, best], errors[:, 0], _BY_FAR) else 0
-
-
-def learned_errors(trials: Sequence[Trial]) -> Vector:
-    """The errors of the whole procedure: the way, too, is chosen before each value is seen."""
-    return np.array([trial.errors[best_way(trials[:at])] for at, trial in enumerate(trials)])
-
-
-def is_better(learned: Vector, trained: Vector, ratio: float = _CLEARLY) -> bool:
+def is_better(learned: Vector, trained: Vector) -> bool:
     """Whether learning has lately made the smaller error most times, and clearly so on the whole."""
     if len(learned) < _LEAST_JUDGED:
         return False
-    wins = _recent_mean_square((np.abs(learned) < np.abs(trained)).astype(float))
-    return bool(wins > 0.5 and _recent_mean_square(learned) < ratio * _recent_mean_square(trained))
+    wins = _recent_mean((np.abs(learned) < np.abs(trained)).astype(float))
+    return wins > 0.5 and _recent_mean(learned**2) < _CLEARLY * _recent_mean(trained**2)
 
 
 def is_worse(learned: Vector, trained: Vector) -> bool:
@@ -83,4 +64,4 @@ def trust(trials: Sequence[Trial], errors: Vector) -> tuple[tuple[float, float, 
         errors, fractions = errors[telling], fractions[telling]
     # The domain has grown since the trials, so spectra like theirs will now get less widening.
     half = half_width(errors, fractions.max(axis=1).clip(max=_USUAL_NOVELTY))
-    return stretch, half * (1 + 2 / len(errors))  # a few samples in a row are more alike than those to come
+    return stretch, half * (1 + 3 / len(errors))  # a few samples in a row are more alike than those to come

@@ -7,11 +7,9 @@ from msgspec import Struct
 
 AGREEING = 3  # this many surprises of one size are drift
 _PATIENCE = 5  # values for which a surprise waits for others to agree
-_SURPRISE = 4.0  # standard errors
+SURPRISE = 4.0  # standard errors
 _RECENT = 9
-_ABSURD = (
-    10.0  # an error of this many times the references' span is a slip of the unit, however often it comes
-)
+_ABSURD = 10.0  # times the references' span: such an error is a slip of the unit, however often it comes
 
 
 class Screened(Struct, frozen=True):
@@ -56,4 +54,4 @@ def _tolerance(errors: Sequence[float], sep: float, span: float) -> float:
     """The largest error that is no surprise. It widens where errors are large as a rule."""
     sizes = sorted(map(abs, errors[-_RECENT:]))
     usual = min(sizes[len(sizes) // 2], sizes[-AGREEING]) if len(sizes) >= AGREEING else 0.0
-    return max(_SURPRISE * sep, min(_SURPRISE * usual / 0.6745, span / 2))
+    return max(SURPRISE * sep, min(SURPRISE * usual / 0.6745, span / 2))
