@@ -91,7 +91,9 @@ def _cluster(address: str) -> Iterator[None]:
     try:
         from distributed import Client
     except ImportError:
-        raise AssaydError('--scheduler needs Dask. Install it with: pip install "assayd[dask]"') from None
+        raise AssaydError(
+            '--scheduler needs Dask. In the assayd checkout, run: pip install ".[dask]"'
+        ) from None
     from joblib._dask import DaskDistributedBackend
 
     class Remote(DaskDistributedBackend):
