@@ -89,7 +89,7 @@ class LWPLS(Method):
     def affordable_rows(self, spectra: Matrix) -> int:
         rank = self.rank if isinstance(self.rank, int) else min(spectra.shape)
         return int(
-            np.clip(3e9 / (min(self.neighbors or len(spectra), len(spectra)) * rank), 200, MOST_HELD_OUT)
+            np.clip(1e9 / (min(self.neighbors or len(spectra), len(spectra)) * rank), 300, MOST_HELD_OUT)
         )
 
     def trials(self, spectra: Matrix, references: Matrix, folds: Folds) -> Iterator[Trial]:
