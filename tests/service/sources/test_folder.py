@@ -1,10 +1,12 @@
 import os
+import signal
 import time
 
 import numpy as np
 import pytest
 
 from assayd import load
+from assayd.service.sources.folder_watch import LATE_SECONDS
 from assayd_trainer.simulator import AXIS
 from tests.service.harness import WINDOWS, Daemon, folder_stream, two_columns
 
@@ -105,11 +107,13 @@ def test_include_and_exclude_choose_the_files(daemon, spectra):
 
 def test_logs_and_lock_files_give_no_result(daemon, spectra):
     names = ["run.log", "log.txt", "Error_Log.txt", "~$day.xlsx", ".~lock.a.csv#", "a.csv.lock", "Thumbs.db"]
+    names += ["log.csv", "ErrorLog.csv", "Log20270102.txt", "LOCK", "a.csv.new", "a.csv.tmp1234", "a.$$$"]
     for name in names:
         (daemon.incoming("littered") / name).write_text("10:15 lamp on\n")
     if not WINDOWS:
         os.mkfifo(daemon.incoming("littered") / "pipe.csv")
-    assert ids_so_far(daemon, "littered", spectra[1]) == []
+    (daemon.incoming("littered") / "spectra_log.csv").write_text(HEADER + row("kept", spectra[0]))
+    assert ids_so_far(daemon, "littered", spectra[1]) == ["kept"]
 
 
 def test_a_writer_that_pauses_inside_the_last_number_is_waited_for(daemon, pls, spectra):
@@ -162,6 +166,17 @@ def test_files_from_before_a_start_are_late_or_skipped_and_never_live(daemons, p
         table.write(row("meanwhile", spectra[2]))
     daemon.start()
     assert [(each["id"], each["late"]) for each in daemon.results(1, "new", 1)] == [("meanwhile", True)]
+
+
+@pytest.mark.skipif(WINDOWS, reason="needs SIGSTOP")
+def test_a_file_that_came_while_the_daemon_stood_still_is_late(daemons, pls, spectra):
+    daemon = daemons(folder_stream(pls, source={"settle": 0.01}, timeout=0.01))
+    ids_so_far(daemon, "files", spectra[0])
+    daemon.process.send_signal(signal.SIGSTOP)
+    (daemon.incoming() / "stale.csv").write_bytes(two_columns(AXIS, spectra[1]))
+    time.sleep(LATE_SECONDS + 0.2)
+    daemon.process.send_signal(signal.SIGCONT)
+    assert daemon.results(2)[1]["late"]
 
 
 def test_a_live_file_goes_ahead_of_a_backlog(daemons, lwpls, spectra):

@@ -30,7 +30,7 @@ from assayd.service.sources.folder_files import (
     stamp_of,
 )
 from assayd.service.sources.folder_ledger import Ledger
-from assayd.service.sources.folder_patterns import Patterns
+from assayd.service.sources.folder_patterns import Patterns, named_like_a_log
 from assayd.service.sources.folder_watch import LATE_SECONDS, Backlog, Watcher
 from assayd.service.stream import Stream
 from assayd.service.worker import Worker
@@ -260,7 +260,11 @@ class Folder:
         closed = pending.writer == "finished" or (pending.late and time.time() - stamp[1] / 1e9 > settle)
         closed |= news.table or data is None  # a table's whole rows are final, whatever its writer does next
         ready = now - pending.changed >= patience or (steady and closed and news.complete)
-        late = pending.late or now - pending.changed > patience + settle + LATE_SECONDS
+        waited = now - pending.changed
+        if pending.writer == "finished" and os.name == "posix":
+            # The event may have queued while the daemon stood still. The timeout allows for a share's clock.
+            waited = max(waited, time.time() - stamp[2] / 1e9 - self._stream.settings.timeout)
+        late = pending.late or waited > patience + settle + LATE_SECONDS
         if news.table:
             self._last_table = name
         count = len(news.entries) if ready else news.sure
@@ -290,7 +294,10 @@ class Folder:
             if before.begins(data):
                 mark, batch.marks[os.fsencode(pending.renamed_from)] = before, None
                 batch.marks[os.fsencode(name)] = structs.replace(before, stamp=None).encode()
-        return examine(data, shown, stamp, mark, self._options, self._fits)
+        news = examine(data, shown, stamp, mark, self._options, self._fits)
+        if news.mark.unreadable and not mark.rows and named_like_a_log(name):
+            return structs.replace(news, entries=[])
+        return news
 
     def _is_recent(self, name: str) -> bool:
         try:

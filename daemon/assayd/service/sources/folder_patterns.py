@@ -12,15 +12,33 @@ IGNORED_UNLESS_INCLUDED = (
     "*[ ._-]log.txt",
     "log[ _-]*.txt",
     "*.log.*",
-    "*.tmp.*",
+    "*.tmp[.0-9]*",
     "readme*",
 )
 IGNORED_ENDINGS = (
     *(".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", ".incomplete", ".writing"),
-    *(".swp", ".bak", ".lock", ".lck", ".lok", ".pid"),
+    *(
+        ".new",
+        ".$$$",
+        ".download",
+        ".inprogress",
+        ".swp",
+        ".bak",
+        ".lockfile",
+        ".lock",
+        ".lck",
+        ".lok",
+        ".pid",
+    ),
     *(".log", ".ini", ".cfg", ".toml", ".xml", ".db", ".mdb", ".ldb"),
     *(".pdf", ".png", ".jpg", ".jpeg", ".bmp", ".htm", ".html", ".doc", ".docx", ".lnk", ".exe", ".dll"),
 )
+_LOG_OR_LOCK = re.compile(r"(?<![a-z])(error|event|audit|run|system)?(logs?|lock)(?![a-z])", re.IGNORECASE)
+
+
+def named_like_a_log(name: str) -> bool:
+    """Whether it is no fault if a file holds no spectrum. It is read all the same: log.csv may be a table."""
+    return bool(_LOG_OR_LOCK.search(name.rpartition("/")[2]))
 
 
 class Patterns:
