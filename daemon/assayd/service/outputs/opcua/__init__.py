@@ -75,4 +75,6 @@ class Settings(LoginSettings, frozen=True, tag="opcua"):
 
 def _require_library() -> None:
     if find_spec("asyncua") is None:
-        raise AssaydError('The opcua output needs a library. Install it with: pip install "assayd[opcua]"')
+        raise AssaydError(
+            'The opcua output needs a library. In the assayd checkout, run: pip install ".[opcua]"'
+        )
