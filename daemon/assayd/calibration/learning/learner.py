@@ -104,15 +104,16 @@ class Learner:
         self._known: dict[Hashable, Any] = {}
         self._used: dict[Hashable, Any] = {}
 
-    def __call__(self, samples: Sequence[Sample]) -> Outcome:
-        """Learn from samples in order of time."""
+    def __call__(self, samples: Sequence[Sample], settled: int = 0) -> Outcome:
+        """Learn from samples in order of time. The first `settled` only lead in, so are screened fast."""
         target = self._target
         self._known, self._used = self._used, {}
 
         def surprise(earlier: Sequence[int], index: int) -> float:
             before, sample = [samples[at] for at in earlier[-_SCREENING_SAMPLES:]], samples[index]
-            key = ("surprise", _identity([*before, sample]))
-            return self._once(key, lambda: self._surprise(before, sample))
+            thorough = index >= settled
+            key = ("surprise", _identity([*before, sample]), thorough)
+            return self._once(key, lambda: self._surprise(before, sample, thorough))
 
         screened = screen(len(samples), surprise, self._sep, target.highest - target.lowest)
         held = sorted(set(range(len(samples))).difference(screened.accepted))
@@ -163,14 +164,14 @@ class Learner:
 
         return self._once(("view", sample.key, single), compute)
 
-    def _surprise(self, earlier: Sequence[Sample], sample: Sample) -> float:
+    def _surprise(self, earlier: Sequence[Sample], sample: Sample, thorough: bool) -> float:
         """How far a lab value lies from what earlier ones lead one to expect."""
         view = self._view(sample)
         if not earlier:
             return sample.value - view.value
         drift = self._drift(earlier, self._trained_values(earlier))
         error = sample.value - self._corrected(drift, view, view.value)
-        if abs(error) <= SURPRISE * self._sep:
+        if not thorough or abs(error) <= SURPRISE * self._sep:
             return error
         # The drift alone is quick, but knows neither offset nor library, so the fault may be its own.
         return min(error, sample.value - self._foreseen(earlier, sample.spectrum, view), key=abs)

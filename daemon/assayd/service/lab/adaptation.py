@@ -128,17 +128,19 @@ class Adaptation:
             values = store.last_values(archive, stream.name, name, limit, of)
             for key in {each.sample.key for each in values}:
                 spectra[key] = self._spectra[key] = self._spectra.get(key) or self._aligned(key)
+            # The oldest values that were read have lost what went before them, so their verdict stands.
+            settled = 0 if len(values) < limit else limit - max(stream.settings.lab.size, RECORD)
             outcome = learner(
                 [
                     Sample(
                         each.sample.key, each.sample.measured_at / 1000, *spectra[each.sample.key], each.value
                     )
                     for each in values
-                ]
+                ],
+                settled,
             )
             for at, each in enumerate(values):
-                # The oldest values that were read have lost what went before them, so their verdict stands.
-                if (held := at in outcome.held) != each.held and (len(values) < limit or at >= _SPARE):
+                if (held := at in outcome.held) != each.held and at >= settled:
                     changes.append((held, each.number))
                     notes.append(_verdict(each, held))
             if outcome.teaching:
