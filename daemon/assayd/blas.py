@@ -31,5 +31,6 @@ def symmetric_product(matrix: Matrix) -> Callable[[Vector, Vector], Vector]:
     from scipy.linalg.blas import dsymv  # reads half of the matrix, which NumPy cannot
 
     # It wants column order. After y come offsets, strides, `lower` and `overwrite_y`; keywords are slow.
+    # OpenBLAS's kernel for the lower triangle is the quicker one.
     columns = matrix.T
-    return lambda vector, addend: dsymv(1.0, columns, vector, 1.0, addend, 0, 1, 0, 1, 0, 1)
+    return lambda vector, addend: dsymv(1.0, columns, vector, 1.0, addend, 0, 1, 0, 1, 1, 1)
