@@ -11,6 +11,7 @@ import msgspec
 from assayd.cli.status import print_statuses
 from assayd.errors import AssaydError
 from assayd.service.client import call
+from assayd.service.commands import ID
 from assayd.service.config import chosen_stream, read_config
 from assayd.service.messages import Status
 
@@ -27,7 +28,9 @@ def _arguments(parser: ArgumentParser) -> None:
 
 def activate_arguments(parser: ArgumentParser) -> None:
     _arguments(parser)
-    parser.add_argument("folder", nargs="?", metavar="DIR", help="a calibration (default: the one in shadow)")
+    parser.add_argument(
+        "folder", nargs="?", metavar="DIR|ID", help="a calibration (default: the one in shadow)"
+    )
     parser.add_argument("--grade", help=f"with DIR, {_GRADE}; without DIR, the grade to switch to")
     parser.add_argument("--force", action="store_true", help="even if its targets, units or axis differ")
 
@@ -39,7 +42,7 @@ def activate(arguments: Namespace) -> None:
 
 def shadow_arguments(parser: ArgumentParser) -> None:
     _arguments(parser)
-    parser.add_argument("folder", nargs="?", metavar="DIR", help="a calibration")
+    parser.add_argument("folder", nargs="?", metavar="DIR|ID", help="a calibration")
     parser.add_argument("--off", action="store_true", help="end the shadow")
     parser.add_argument("--grade", help=_GRADE)
 
@@ -78,8 +81,10 @@ def _change(arguments: Namespace, action: str, **command: object) -> None:
     if name and arguments.stream:
         raise AssaydError("Name the stream once, either as STREAM or with --stream.")
     stream = chosen_stream(name or arguments.stream, names)
+    if folder and (Path(folder).exists() or not ID.fullmatch(folder)):
+        folder = str(Path(folder).absolute())
     command |= {
-        "calibration": folder and str(Path(folder).absolute()),
+        "calibration": folder,
         "who": arguments.who or login_name(),
         "why": arguments.why,
     }

@@ -10,7 +10,7 @@ from msgspec import Struct
 from assayd.calibration import Calibration, read_calibration, write_calibration
 from assayd.errors import AssaydError
 from assayd.service.journal import Archive, Journal
-from assayd.service.lab.updates import rebuild
+from assayd.service.lab.updates import origin, rebuild
 
 _copying = threading.Lock()
 
@@ -31,6 +31,7 @@ def keep(calibration: Calibration, update: Update | None, folder: Path, journal:
         with journal.transaction() as database:
             row = (calibration.id, update.parent, update.change)
             database.execute("INSERT OR IGNORE INTO updates VALUES (?, ?, ?)", row)
+    if origin(journal.archive, calibration.id)[1]:  # a learned one lives in the journal alone
         return calibration
     copy = folder / calibration.id
     with _copying:

@@ -1,19 +1,22 @@
 """The commands that change a stream, as the HTTP API takes them."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from assayd.calibration import read_calibration
+from assayd.calibration import Calibration, read_calibration
+from assayd.calibration.runtime import ID_LENGTH
 from assayd.errors import AssaydError
 from assayd.service.control import Control, Order
 
+ID = re.compile(f"[0-9a-f]{{{ID_LENGTH}}}")
 Text = Annotated[str, Meta(max_length=2000)]
 
 
 class Command(Struct, frozen=True, forbid_unknown_fields=True):
-    """A request's body. `calibration` is a folder on the daemon's machine."""
+    """A request's body. `calibration` is a folder on the daemon's machine, or the id of a stored one."""
 
     calibration: Text | None = None
     grade: Text | None = None
@@ -23,11 +26,15 @@ class Command(Struct, frozen=True, forbid_unknown_fields=True):
     why: Text = ""
 
 
+def _named(control: Control, name: str) -> Calibration:
+    return control.restore(name) if ID.fullmatch(name) else read_calibration(Path(name))
+
+
 def carry_out(control: Control, action: str, command: Command) -> None:
     """Do one of activate, shadow, rollback and maintenance."""
     order = Order(command.who, command.why)
     try:
-        calibration = read_calibration(Path(command.calibration)) if command.calibration else None
+        calibration = _named(control, command.calibration) if command.calibration else None
     except (AssaydError, OSError) as error:  # a fault of the request, and none of the stream
         raise AssaydError(f"Nothing was changed. {error}") from None
     if action == "maintenance":

@@ -44,7 +44,7 @@ class Control:
         """Take up the stored setup, and any change in the config since the last start."""
         stream, archive = self._stream, self._journal.archive
         plan = plan_start(stream.settings, self._state, archive)
-        kept = {each.id: self._keep(each) for each in plan.from_config}
+        kept = {each.id: self.keep(each) for each in plan.from_config}
         calibrations = {grade: kept.get(each.id, each) for grade, each in plan.calibrations.items()}
         for grade, fault in plan.faults.items():
             if grade in plan.calibrations:
@@ -66,6 +66,10 @@ class Control:
         if setup != stored_setup(stream.name, archive):
             self._commit(stream.in_use, changes, Order("config", "read at the daemon's start"))
 
+    def keep(self, calibration: Calibration, update: Update | None = None) -> Calibration:
+        """Store a calibration for `restore`. A learned one comes with its `update`."""
+        return keep(calibration, update, self._state.calibrations, self._journal)
+
     def restore(self, id: str) -> Calibration:
         """Any calibration that has been active or in shadow."""
         return restore(id, self._state.calibrations, self._journal.archive)
@@ -81,7 +85,7 @@ class Control:
         """Put a calibration in use from the next spectrum on. A learned one comes with its `update`."""
         if not force:
             self._verify(calibration)
-        self._swap(self._keep(calibration, update), order, grade)
+        self._swap(self.keep(calibration, update), order, grade)
 
     def promote(self, order: Order, force: bool = False) -> None:
         """Activate the shadow calibration."""
@@ -104,7 +108,7 @@ class Control:
     ) -> None:
         """Run a calibration beside the active one, or with None end that."""
         if calibration:
-            calibration = self._keep(calibration, update)
+            calibration = self.keep(calibration, update)
         with self._stream.lock:
             in_use = self._stream.in_use
             grade = self._known(grade)
@@ -145,9 +149,6 @@ class Control:
             old, new = ("on" if each else "off" for each in (in_use.setup.maintenance, on))
             changed = structs.replace(in_use, setup=structs.replace(in_use.setup, maintenance=on))
             self._commit(changed, [Entry("maintenance", "", old, new)], order)
-
-    def _keep(self, calibration: Calibration, update: Update | None = None) -> Calibration:
-        return keep(calibration, update, self._state.calibrations, self._journal)
 
     def _known(self, grade: str | None) -> str:
         setup = self._stream.in_use.setup

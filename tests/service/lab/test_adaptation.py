@@ -57,6 +57,27 @@ def test_a_proposal_runs_in_shadow_until_it_is_activated(daemons, lwpls):
     line.daemon.wait_for_reason("lab_corrected", present=False)
 
 
+def test_a_proposal_ends_with_its_trained_calibration_and_returns_with_it(daemons, pls, other_pls):
+    line = Line(daemons(zmq_stream(pls)))
+    line.teach(SPECTRA[:6], Co=COBALT[:6])
+    proposed = line.status()["shadow"]["calibration"]
+    status = line.daemon.post("/api/streams/line/activate", {"calibration": other_pls})
+    assert (status["shadow"], status["lab"]["update"]) == (None, None)
+    assert "lab_alarm" not in [reason["code"] for reason in status["reasons"]]
+    assert line.daemon.post("/api/streams/line/rollback", {})["shadow"]["calibration"] == proposed
+
+
+def test_an_update_that_runs_nowhere_is_activated_by_its_id(daemons, pls, other_pls):
+    line = Line(daemons(zmq_stream(pls)))
+    line.daemon.post("/api/streams/line/shadow", {"calibration": other_pls})
+    line.teach(SPECTRA[:6], Co=COBALT[:6])
+    update = line.status()["lab"]["update"]["calibration"]
+    assert f"activate CONFIG {update}" in assayd("status", line.daemon.config).stdout
+    assert "(better)" in assayd("activate", line.daemon.config, update).stdout
+    assert line.daemon.restart(kill=True).send(SPECTRA[7])["calibration"] == update
+    assert not (line.daemon.state / "calibrations" / update).exists()
+
+
 def test_a_correction_leaves_no_trace_and_a_restart_changes_nothing(daemons, lwpls):
     line = Line(daemons(auto_stream(lwpls)))
     ids = line.teach(SPECTRA[:10], Co=COBALT[:10], Ni=AMOUNTS[:10, 1])

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import assayd as package
+from assayd.service.lab.folder import ExportFolder
 from assayd.spectra import read_table
 from assayd_trainer import simulator
 from tests.service.harness import Daemon, zmq_stream
@@ -16,7 +17,7 @@ from tests.support import assayd
 
 SPECTRA, AMOUNTS = simulator.standards(40, seed=7)
 NOON = datetime(2024, 3, 4, 12, tzinfo=UTC)
-STREAMS = ["ids", "faults", "corrected", "scored", "first", "second", "cli", "reused"]
+STREAMS = ["ids", "faults", "corrected", "scored", "first", "second", "cli", "reused", "daily", "slips"]
 
 
 def minute(number):
@@ -70,6 +71,25 @@ def test_an_id_that_is_used_again_is_told_apart_by_its_time(daemon):
     for number in (0, 1, 0):
         line.hand_in({"id": "tank", "sampled_at": minute(60 * number + 1), "Co": number})
     assert [(pair["sequence"], pair["lab"]) for pair in line.pairs()] == [(1, 0), (2, 1)]
+
+
+def test_another_days_use_of_an_id_is_not_taken_silently(daemon):
+    line = Line(daemon, "daily")
+    line.measure(SPECTRA[:1], id="tank", measured_at=minute(0))
+    line.hand_in({"id": "tank", "Co": 1})
+    line.measure(SPECTRA[1:2], id="tank", measured_at=minute(1440))
+    assert "result 2" in line.hand_in({"id": "tank", "Co": 2})["notes"][0]
+    line.hand_in([{"id": "tank", "Co": 1}, {"id": "tank", "sampled_at": minute(1440), "Co": 2}])
+    line.measure([np.ones(201)], id="tank", measured_at=minute(2880))
+    assert "is flat" in line.hand_in({"id": "tank", "sampled_at": minute(2880), "Co": 3})["problems"][0]
+    assert [(pair["sequence"], pair["lab"]) for pair in line.pairs()] == [(1, 1), (2, 2)]
+
+
+def test_a_misspelt_column_and_a_withdrawal_of_nothing_are_reported(daemon):
+    Line(daemon, "slips").measure(SPECTRA[:1], id="a")
+    assert "no Co to withdraw" in post(daemon, "id,Co\na,void\n", "stream=slips")["problems"][0]
+    [note] = post(daemon, "id,Co,Nii,Cu\na,1,2,3\n", "stream=slips")["notes"]
+    assert '"Nii" is ignored' in note
 
 
 def test_faulty_rows_are_reported_and_spoil_no_other(daemon):
@@ -179,6 +199,16 @@ def test_the_folder_takes_exports_oldest_first_and_leaves_them_alone(daemon):
     daemon.wait_for(lambda: [pair["lab"] for pair in line.pairs()] == [1.5])
     daemon.wait_for(lambda: "2.csv needs a column" in daemon.log)
     assert {path.name: path.read_text() for path in folder.iterdir()} == files
+
+
+@pytest.mark.parametrize(("backlog", "due"), [(0, 3), (20, 23), (10_000, 600)])
+def test_the_folder_waits_for_a_backlog_of_spectra_but_not_for_ever(tmp_path, backlog, due):
+    (tmp_path / "lab.csv").write_text("id,Co\na,1\n")
+    taken, now = [], 0
+    folder = ExportFolder(tmp_path, lambda *_: taken.append(now), lambda: min(now, backlog))
+    for now in range(700):
+        folder.look(now)
+    assert taken == [due]
 
 
 def test_collected_spectra_and_their_values_make_a_training_table(daemon, tmp_path):

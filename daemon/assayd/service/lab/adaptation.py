@@ -30,6 +30,26 @@ class _Decision(Struct, frozen=True):
     activated: bool
 
 
+_UNDECIDED = _Decision(None, False)
+
+
+def _decision_key(stream: str, grade: str, trained: str) -> str:
+    return f"lab/decision/{stream}/{grade}/{trained}"
+
+
+def end_outdated_proposal(stream: Stream, control: Control, journal: Journal) -> None:
+    """End a proposal whose trained calibration has been replaced, lest activating it undo that."""
+    with stream.lock:
+        setup = stream.in_use.setup
+        grade, active = setup.shadow_grade, setup.active(setup.shadow_grade)
+        if not setup.shadow or not active:
+            return
+        parent, lesson = origin(journal.archive, setup.shadow)
+        if lesson and parent != origin(journal.archive, active)[0]:
+            journal.remember(_decision_key(stream.name, grade, parent), _UNDECIDED)  # should it come back
+            control.shadow(None, Order("lab values", f"it is an update of {parent}, no longer in use"), grade)
+
+
 class Adaptation:
     """The learning of one trained calibration on one stream and grade."""
 
@@ -75,8 +95,8 @@ class Adaptation:
         }
         lesson = Lesson(teachings) if teachings else None
         decision = _Decision(lesson.id(self.trained) if lesson else None, activate)
-        key = f"lab/decision/{stream.name}/{self._grade}/{self.trained.id}"
-        if decision == (archive.fact(key, _Decision) or _Decision(None, False)) and not (automatic and stale):
+        key = _decision_key(stream.name, self._grade, self.trained.id)
+        if decision == (archive.fact(key, _Decision) or _UNDECIDED) and not (automatic and stale):
             return None
 
         learned = update = status = None
@@ -107,9 +127,8 @@ class Adaptation:
         setup, name = self._stream.in_use.setup, self._stream.name
         if setup.shadow and origin(self._journal.archive, setup.shadow)[1] is None:
             if learned:
-                notes.append(
-                    f"{name}: {setup.shadow} runs in shadow, so the update waits for a later lab value."
-                )
+                self._control.keep(learned, update)
+                notes.append(f"{name}: {setup.shadow} runs in shadow, so the update cannot.")
         elif learned and learned.id not in (setup.shadow, setup.active(self._grade)):
             self._control.shadow(learned, order, self._grade, update)
         elif (

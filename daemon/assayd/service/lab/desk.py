@@ -8,7 +8,7 @@ from assayd.calibration import Calibration
 from assayd.service.control import Control
 from assayd.service.journal import Journal
 from assayd.service.lab import chart, store
-from assayd.service.lab.adaptation import Adaptation, rests_on_corrected_values
+from assayd.service.lab.adaptation import Adaptation, end_outdated_proposal, rests_on_corrected_values
 from assayd.service.lab.intake import Intake
 from assayd.service.lab.messages import LabStatus, Pair
 from assayd.service.lab.summary import status_key, stored_status, update_lines
@@ -26,6 +26,7 @@ class Desk:
         self._adaptations: dict[str, Adaptation] = {}
         self._retired: Calibration | None = None
         self._reviewed: object = None
+        self._parents: dict[str, str] = {}  # the trained calibration behind each grade, when last settled
         stream.lab = stored_status(self._archive, stream.name)
 
     def intake(self) -> Intake:
@@ -45,11 +46,12 @@ class Desk:
         counts = store.counts(self._archive, stream.name)
         if not counts and not stream.lab:
             return
-        update = stream.lab.update if stream.lab else None
-        for grade, calibration in (
-            stream.in_use.calibrations.items() if stream.settings.adapt != "off" else ()
-        ):
-            trained = self._trained(origin(self._archive, calibration.id)[0])
+        end_outdated_proposal(stream, self._control, self._journal)
+        parents, update = self._parents_now(), stream.lab.update if stream.lab else None
+        if update and origin(self._archive, update.calibration)[0] != parents.get(update.grade or ""):
+            update = None
+        for grade, parent in parents.items() if stream.settings.adapt != "off" else ():
+            trained = self._trained(parent)
             if grade not in self._adaptations or self._adaptations[grade].trained is not trained:
                 self._adaptations[grade] = Adaptation(stream, self._control, self._journal, grade, trained)
             if new := self._adaptations[grade].settle(who, notes):
@@ -67,7 +69,17 @@ class Desk:
         self._show(
             LabStatus(stream.settings.adapt, values, held, problems, scores, update if values else None)
         )
-        self.review()
+        self._parents = parents
+        self._review()
+
+    def follow(self) -> None:
+        """Notice calibrations that were changed by command."""
+        if self._stream.lab is None or self._reviewed == self._active():
+            return
+        if self._parents != self._parents_now():
+            self.settle("before the change of calibration", [])
+        else:
+            self._review()
 
     def report(self, problems: Sequence[str]) -> None:
         """Show what was refused of the last table."""
@@ -76,12 +88,16 @@ class Desk:
         if shown != status.problems:
             self._show(structs.replace(status, problems=shown))
 
-    def review(self) -> None:
+    def _active(self) -> list[str]:
+        return [each.id for each in self._stream.in_use.calibrations.values()]
+
+    def _parents_now(self) -> dict[str, str]:
+        calibrations = self._stream.in_use.calibrations
+        return {grade: origin(self._archive, each.id)[0] for grade, each in calibrations.items()}
+
+    def _review(self) -> None:
         """Ask for attention while lab values speak against a calibration that is in use."""
-        stream = self._stream
-        active = [each.id for each in stream.in_use.calibrations.values()]
-        if stream.lab is None or self._reviewed == active:
-            return
+        stream, active = self._stream, self._active()
         last = {pair.target: pair for pair in self.pairs(1)}.values()
         alarms = [
             f"{pair.target}: {chart.ALARMS[pair.alarm]}."

@@ -1,29 +1,36 @@
 """A folder that a LIMS exports to. Its files are never changed."""
 
 import os
-import time
 from collections.abc import Callable
 from pathlib import Path
 
 from assayd.errors import AssaydError
 
-SETTLE_SECONDS = 1.0
+_SETTLE_SECONDS = 1.0
+_CALM_SECONDS = 3.0  # without a late result, after which a backlog counts as done
+_LONGEST_WAIT_SECONDS = 600.0  # a sender whose clock is wrong is late for ever
 _TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods", ".gz")
 Stamp = tuple[int, int]
 
 
 class ExportFolder:
-    """Hands each table to `take` once it has stopped changing, and again after each change."""
+    """Hands each table to `take` once it has stopped changing, and again after each change.
 
-    def __init__(self, path: Path, take: Callable[[Path, Stamp], None]) -> None:
-        self._path, self._take = path, take
-        self._seen: dict[
-            str, tuple[Stamp, float | None]
-        ] = {}  # since when a file is so; None once it is taken
+    Tables wait while the count of `late` results rises, for their spectra may still be in the backlog.
+    """
 
-    def look(self) -> None:
+    def __init__(self, path: Path, take: Callable[[Path, Stamp], None], late: Callable[[], int]) -> None:
+        self._path, self._take, self._late = path, take, late
+        self._late_count, self._late_at = -1, 0.0
+        # Since when a file is so; None once it is taken.
+        self._seen: dict[str, tuple[Stamp, float | None]] = {}
+
+    def look(self, now: float) -> None:
         """Take what is due, oldest first, so that corrections come last. What raises is tried again."""
-        now, stamps = time.monotonic(), self._stamps()
+        if (count := self._late()) != self._late_count:
+            self._late_count, self._late_at = count, now
+        wait = _SETTLE_SECONDS if now - self._late_at >= _CALM_SECONDS else _LONGEST_WAIT_SECONDS
+        stamps = self._stamps()
         self._seen = {
             name: self._seen[name] if name in self._seen and self._seen[name][0] == stamp else (stamp, now)
             for name, stamp in stamps.items()
@@ -31,7 +38,7 @@ class ExportFolder:
         failure = None
         for name in sorted(stamps, key=lambda name: (stamps[name][0], name)):
             stamp, since = self._seen[name]
-            if since is not None and now - since >= SETTLE_SECONDS and stamp[1]:
+            if since is not None and now - since >= wait and stamp[1]:
                 try:
                     self._take(self._path / name, stamp)
                     self._seen[name] = (stamp, None)

@@ -10,7 +10,7 @@ from assayd.calibration.learning.learner import SEP_PER_HALF_WIDTH
 from assayd.errors import AssaydError
 from assayd.service.journal import Archive, Journal, Stored
 from assayd.service.lab import store
-from assayd.service.lab.matching import gather, nearest_result
+from assayd.service.lab.matching import gather, nearest_result, with_id
 from assayd.service.lab.messages import Receipt
 from assayd.service.lab.settings import LabSettings
 from assayd.service.lab.table import Row
@@ -48,7 +48,9 @@ class Intake:
                 given[position, target] = (row, value)
         for (position, target), (row, value) in given.items():
             stored = store.values_at(self._archive, position) or {}
-            if stored.get(target) == value:
+            if value is None and not stored:
+                receipt.problems.append(f"{row.place}: this sample has no {target} to withdraw.")
+            elif stored.get(target) == value:
                 receipt.unchanged += 1
             elif target in stored and not may_correct:
                 receipt.unchanged += 1
@@ -60,6 +62,11 @@ class Intake:
                 receipt.withdrawn += value is None
                 receipt.corrected += value is not None and target in stored
                 receipt.added += target not in stored
+                if target in stored and (newer := self._newer(row, position)):
+                    receipt.notes.append(
+                        f'{row.place}: this corrects the {target} of an earlier "{row.id}". If it is that of '
+                        f"result {newer.sequence}, restore the old value, and add `sampled_at` to this one."
+                    )
 
     def write(self, journal: Journal, source: str, who: str) -> None:
         """Store what is new, in short transactions, since the streams wait for each."""
@@ -70,6 +77,11 @@ class Intake:
                     if sample := self._samples.pop(position, None):
                         store.add_sample(database, *sample)
                     store.add_value(database, position, target, value, source, who)
+
+    def _newer(self, row: Row, position: int) -> Stored | None:
+        """A later result that a row without a time may have meant, since it has the same id."""
+        named = with_id(self._archive, self._stream, row.id, None) if row.id and not row.sampled_at else []
+        return named[0] if named and named[0].position > position else None
 
     def _position(self, row: Row) -> int:
         """A sample keeps its first match, whatever spectra have come since."""

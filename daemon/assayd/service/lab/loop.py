@@ -6,6 +6,7 @@ import hashlib
 import logging
 import os
 import threading
+import time
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -48,7 +49,8 @@ class Lab:
             if stream.settings.lab.folder:
                 self._folders.setdefault(stream.settings.lab.folder, []).append(name)
         for path, names in self._folders.items():
-            step = partial(self._look, ExportFolder(path, partial(self._take_file, names)))
+            folder = ExportFolder(path, partial(self._take_file, names), partial(self._late, names))
+            step = partial(self._look, folder)
             self._workers.append(
                 Worker(f"lab folder {path}", step, daemon.conditions, "maintenance_required")
             )
@@ -71,6 +73,11 @@ class Lab:
     def pairs(self, stream: str, limit: int) -> list[Pair]:
         """The points of a stream's control charts."""
         return self._desks[stream].pairs(limit)
+
+    def follow(self, stream: str) -> None:
+        """Take note of a command at once, so that its answer is up to date. What fails is tried again."""
+        with self._lock, suppress(AssaydError):
+            self._desks[stream].follow()
 
     def hand_in_json(self, body: bytes, stream: str | None, who: str) -> Receipt:
         """Take rows as JSON objects. They are always meant, even if the same came before."""
@@ -99,7 +106,7 @@ class Lab:
             for each, own in list(by_stream(sheet, list(self._desks), given, receipt.problems)):
                 own_stream, intakes[each] = self._daemon.streams[each], self._desks[each].intake()
                 try:
-                    rows = rows_of(own, own_stream.targets, own_stream.settings.lab, receipt.problems)
+                    rows = rows_of(own, own_stream.targets, own_stream.settings.lab, receipt)
                 except AssaydError as error:
                     if len(own) == len(sheet):
                         raise
@@ -148,11 +155,14 @@ class Lab:
             for stream in list(self._unsettled):
                 self._settle(stream, [])
             for desk in self._desks.values():
-                desk.review()
+                desk.follow()
         self._workers[0].stopping.wait(_LOOK_SECONDS)
 
+    def _late(self, streams: list[str]) -> int:
+        return sum(self._daemon.streams[name].counts["late"] for name in streams)
+
     def _look(self, folder: ExportFolder) -> None:
-        folder.look()
+        folder.look(time.monotonic())
         self._workers[0].stopping.wait(_LOOK_SECONDS)
 
     def _take_file(self, streams: list[str], path: Path, stamp: Stamp) -> None:

@@ -28,9 +28,12 @@ class Match(Struct, frozen=True):
 def nearest_result(archive: Archive, stream: str, row: Row, settings: LabSettings) -> Stored:
     """The result with a row's id, or else the one nearest to its time. Raises if there is none."""
     at = None if row.sampled_at is None else row.sampled_at - round(1000 * settings.lag)
-    if row.id and (named := _with_id(archive, stream, row.id, at)):
-        for stored in named:
-            if _usable(stored.result):
+    if row.id and (named := with_id(archive, stream, row.id, at)):
+        for stored in named:  # a second try at the same sample will do, but not another day's use of the id
+            if (
+                _usable(stored.result)
+                and abs(stored.measured_at - named[0].measured_at) <= 1000 * settings.reach
+            ):
                 return stored
         cause = named[0].result.reasons[-1].message
         raise AssaydError(f'{row.place}: the spectrum "{row.id}" cannot be used. {cause}')
@@ -100,7 +103,7 @@ def _stored(archive: Archive, positions: Iterable[int]) -> list[Stored]:
     return [stored for position in positions for stored in archive.following(position - 1, 1)]
 
 
-def _with_id(archive: Archive, stream: str, id: str, at: int | None) -> list[Stored]:
+def with_id(archive: Archive, stream: str, id: str, at: int | None) -> list[Stored]:
     """The results with an id, nearest to a time or else newest first. An id may lack its file's ending."""
     order = "position DESC" if at is None else f"abs(measured_at - {at:d})"
     query = (

@@ -86,12 +86,11 @@ def add_value(
 
 def known_sample(archive: Archive, stream: str, id: str | None, sampled_at: int | None) -> int | None:
     """The position of the sample that was handed in under this id and time before."""
-    query = "SELECT position FROM lab_samples WHERE stream = ?1 AND id IS ?2 AND"
-    if id is None:
-        rows = archive.query(f"{query} sampled_at = ?3", (stream, id, sampled_at))
+    query = "SELECT position FROM lab_samples WHERE stream = ? AND id IS ?"
+    if sampled_at is not None:
+        rows = archive.query(f"{query} AND sampled_at = ?", (stream, id, sampled_at))
     else:
-        same = "coalesce(sampled_at = ?3, 1) ORDER BY position DESC LIMIT 1"
-        rows = archive.query(f"{query} {same}", (stream, id, sampled_at))
+        rows = archive.query(f"{query} ORDER BY position DESC LIMIT 1", (stream, id)) if id else []
     return rows[0][0] if rows else None
 
 

@@ -1,5 +1,7 @@
 """A stream's lab status as it is stored, and in words."""
 
+import shlex
+
 from assayd.service.journal import Archive
 from assayd.service.lab.chart import ALARMS
 from assayd.service.lab.messages import LabStatus, UpdateStatus
@@ -7,7 +9,7 @@ from assayd.service.lab.messages import LabStatus, UpdateStatus
 _STATES = {
     "active": "is active",
     "shadow": "runs in shadow; `assayd activate` puts it in use",
-    "waiting": "is not in use",
+    "waiting": "is not in use; `assayd activate CONFIG {}` puts it in use",
 }
 
 
@@ -39,9 +41,9 @@ def lines(status: LabStatus) -> list[str]:
 def update_lines(update: UpdateStatus) -> list[str]:
     """Where an update runs, and how it would have done."""
     grade = f' of grade "{update.grade}"' if update.grade else ""
-    found = [
-        f"update {update.calibration}{grade}, from {update.samples} lab samples, {_STATES[update.state]}"
-    ]
+    words = update.calibration + (f" --grade {shlex.quote(update.grade)}" if update.grade else "")
+    state = _STATES[update.state].format(words)
+    found = [f"update {update.calibration}{grade}, from {update.samples} lab samples, {state}"]
     for name, each in update.targets.items():
         if each.updated is None or each.trained is None or each.published is None:
             found.append(f"{name}: too few lab values to judge the update")
@@ -49,5 +51,6 @@ def update_lines(update: UpdateStatus) -> list[str]:
             found.append(
                 f"{name}: RMSEP on {each.judged} values not yet learned: {each.updated:.3g} updated, "
                 f"{each.published:.3g} as published, {each.trained:.3g} as trained"
+                f" ({'better' if each.better else 'no clear gain'})"
             )
     return found

@@ -2,6 +2,7 @@
 
 import csv
 import dataclasses
+import difflib
 import io
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -12,6 +13,7 @@ from msgspec import Struct, structs
 from assayd.errors import AssaydError
 from assayd.service import clock
 from assayd.service.lab import MAX_ROWS
+from assayd.service.lab.messages import Receipt
 from assayd.service.lab.settings import LabSettings
 from assayd.settings import suggest
 from assayd.spectra import Sheet, labels
@@ -84,7 +86,7 @@ def by_stream(
         )
 
 
-def rows_of(sheet: Sheet, units: Mapping[str, str], settings: LabSettings, problems: list[str]) -> list[Row]:
+def rows_of(sheet: Sheet, units: Mapping[str, str], settings: LabSettings, receipt: Receipt) -> list[Row]:
     """The rows with a value for a target in `units`; without targets, in any column of numbers."""
     options = sheet.options
     options = structs.replace(
@@ -94,7 +96,7 @@ def rows_of(sheet: Sheet, units: Mapping[str, str], settings: LabSettings, probl
     )
     sheet = dataclasses.replace(sheet, options=options)
     values: list[dict[str, float | None]] = [{} for _ in range(len(sheet))]
-    for name in _targets(sheet, units):
+    for name in _targets(sheet, units, receipt.notes):
         faults: dict[int, str] = {}
         for row, (word, number) in enumerate(
             zip(sheet.words(name), sheet.numbers(name, faults), strict=True)
@@ -102,11 +104,11 @@ def rows_of(sheet: Sheet, units: Mapping[str, str], settings: LabSettings, probl
             if word in WITHDRAWN:
                 values[row][name] = None
             elif row in faults:
-                problems.append(faults[row])
+                receipt.problems.append(faults[row])
             elif abs(number) < _LARGEST:
                 values[row][name] = float(number)
             elif not math.isnan(number):
-                problems.append(f"{sheet.place(row)}: {name} is {number:g}, which is no lab value.")
+                receipt.problems.append(f"{sheet.place(row)}: {name} is {number:g}, which is no lab value.")
     when = _times(sheet)
     return [
         Row(sheet.place(row), sheet.ids[row][:_MAX_NAME] or None, *when(row), own)
@@ -115,7 +117,7 @@ def rows_of(sheet: Sheet, units: Mapping[str, str], settings: LabSettings, probl
     ]
 
 
-def _targets(sheet: Sheet, units: Mapping[str, str]) -> list[str]:
+def _targets(sheet: Sheet, units: Mapping[str, str], notes: list[str]) -> list[str]:
     if not units:
         others = {
             "",
@@ -133,6 +135,14 @@ def _targets(sheet: Sheet, units: Mapping[str, str]) -> list[str]:
             f"{sheet.path} has a column for none of the targets ({', '.join(units)}). "
             f"Its columns are {', '.join(sheet.columns[:12])}. Rename the one that holds the lab values."
         )
+    unused = set(sheet.columns).difference(map(sheet.header, found))
+    spare = {labels.key(labels.without_unit(each)): each for each in unused}
+    notes += [
+        f'{sheet.path}: the column "{spare[near]}" is ignored. If it holds {name}, call it so.'
+        for name in units
+        if name not in found
+        for near in difflib.get_close_matches(labels.key(name), spare, 1, 0.75)
+    ]
     for name in found:
         header, unit = sheet.header(name), units[name]
         stated = header.removeprefix(labels.without_unit(header)).strip(" ()[]")

@@ -44,6 +44,7 @@ async def _command(request: web.Request) -> web.Response:
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise AssaydError(f"The request cannot be read: {error}.") from None
     await asyncio.to_thread(carry_out, daemon.controls[stream.name], request.match_info["action"], command)
+    await asyncio.to_thread(daemon.lab.follow, stream.name)
     return json_response(stream.status())
 
 
