@@ -25,6 +25,8 @@ SOURCES = {
     "paused": QUICK,
     "unfinished": QUICK,
     "mended": QUICK,
+    "torn": PATIENT,
+    "overtaken": {"settle": 1.5},
     "small": QUICK | {"max_file_mb": 0.001},
 }
 
@@ -126,6 +128,19 @@ def test_a_writer_that_pauses_inside_the_last_number_is_waited_for(daemon, pls, 
     assert value == pytest.approx(load(pls).predict(spectra[0]).values["Ni"].value)
 
 
+@pytest.mark.skipif(WINDOWS, reason="Windows reports no close")
+def test_a_table_that_is_half_written_over_gives_no_mixed_row(daemon, spectra):
+    old, new = ((HEADER + row(f"s{at}", (f"{each:+.6f}" for each in spectra[at]))).encode() for at in (0, 1))
+    (path := daemon.incoming("torn") / "a.csv").write_bytes(old)
+    daemon.results(1, "torn")
+    with path.open("r+b", buffering=0) as file:
+        file.write(new[:-1000])
+        time.sleep(0.3)
+        file.write(new[-1000:])
+    (daemon.incoming("torn") / "b.csv").write_bytes(two_columns(AXIS, spectra[2]))
+    assert [each["id"] for each in daemon.results(3, "torn")] == ["s0", "s1", "b.csv"]
+
+
 def test_a_last_newline_that_comes_late_gives_no_second_result(daemon, spectra):
     path = daemon.incoming("unfinished") / "a.csv"
     path.write_bytes(two_columns(AXIS, spectra[0]).rstrip())
@@ -133,6 +148,17 @@ def test_a_last_newline_that_comes_late_gives_no_second_result(daemon, spectra):
     with path.open("ab") as file:
         file.write(b"\n")
     assert ids_so_far(daemon, "unfinished", spectra[1]) == ["a.csv"]
+
+
+@pytest.mark.skipif(WINDOWS, reason="Windows reports no close")
+def test_a_file_that_settles_after_a_newer_one_does_not_become_the_live_value(daemon, spectra):
+    older, newer = (daemon.incoming("overtaken") / name for name in ("older.csv", "newer.csv"))
+    older.write_bytes(two_columns(AXIS, spectra[0]).rstrip())
+    daemon.wait_for(lambda: time.time() > older.stat().st_ctime + 0.2)
+    newer.write_bytes(two_columns(AXIS, spectra[1]))
+    results = daemon.results(2, "overtaken")
+    assert [(each["id"], each["late"]) for each in results] == [("newer.csv", False), ("older.csv", True)]
+    assert daemon.status("overtaken")["result"]["id"] == "newer.csv"
 
 
 def test_an_unreadable_file_gives_one_bad_result_and_a_proper_one_when_mended(daemon, spectra):

@@ -46,6 +46,7 @@ _FILES_PER_BATCH = 64
 _BATCH_SECONDS = 0.01
 _ROWS_PER_COMMIT = 500
 _TABLE_PAUSE_SECONDS = 0.05
+_SIMULTANEOUS_NANOSECONDS = 100_000_000
 
 
 class Settings(SourceSettings, frozen=True, tag="folder"):
@@ -125,6 +126,7 @@ class Folder:
             daemon.journal.remember(self._started_key, self._first_start)
         self._scanned = False
         self._last_table = ""
+        self._live = 0.0, 0  # the monotonic time of the last live spectrum, and when its file was written
         self._ledger = Ledger(settings.path, stream.name, daemon.archive)
         patterns = Patterns(settings.include, settings.exclude)
         self._watcher = Watcher(
@@ -258,24 +260,33 @@ class Folder:
         if not news.complete and (pending.writer == "writing" or (quiet and has_writer(path))):
             patience = max(settle, _OPEN_LINE_SECONDS) if news.mid_line else settle * _OPEN_FILE_SETTLES
         closed = pending.writer == "finished" or (pending.late and time.time() - stamp[1] / 1e9 > settle)
-        closed |= news.table or data is None  # a table's whole rows are final, whatever its writer does next
+        # A table's whole rows are final, whatever its writer does next, unless it is writing over them.
+        torn = pending.writer == "writing" and stamp[0] == news.earlier.size
+        closed |= (news.table and not torn) or data is None
         ready = now - pending.changed >= patience or (steady and closed and news.complete)
         waited = now - pending.changed
         if pending.writer == "finished" and os.name == "posix":
             # The event may have queued while the daemon stood still. The timeout allows for a share's clock.
             waited = max(waited, time.time() - stamp[2] / 1e9 - self._stream.settings.timeout)
-        late = pending.late or waited > patience + settle + LATE_SECONDS
+        late = pending.late or waited > patience + settle + LATE_SECONDS or self._overtaken(pending, stamp)
         if news.table:
             self._last_table = name
-        count = len(news.entries) if ready else news.sure
+        count = len(news.entries) if ready else 0 if torn else news.sure
         self._hand_in(name, news, count, count if late else (count - 1) * pending.behind, batch)
         pending.behind &= not count
+        if count and not late:
+            self._live = now, max(stamp[1:])
         if ready:
             batch.marks[os.fsencode(name)] = news.mark.encode()
             batch.finished.append(name)
             self._watcher.follow(name, stamp)
         else:
             pending.due = min(pending.changed + patience, now + settle)
+
+    def _overtaken(self, pending: _Pending, stamp: Stamp) -> bool:
+        """Whether a newer file gave the live value while this one waited, which must then not replace it."""
+        at, written = self._live
+        return pending.changed < at and max(stamp[1:]) < written - _SIMULTANEOUS_NANOSECONDS
 
     def _news(self, name: str, pending: _Pending, data: bytes | None, stamp: Stamp, batch: _Batch) -> News:
         shown = _shown(name)
