@@ -24,6 +24,7 @@ def read(data, name="file.txt", **options):
 
 EXPORTS = {
     "bare": (text(PAIRS), None, None),
+    "appended with marks": (b"".join(b"\xef\xbb\xbf" + line for line in TABS.splitlines(True)), None, None),
     "descending": (text(PAIRS[::-1]), None, None),
     "aligned": (b"".join(b"%10.2f %12.4E\n" % pair for pair in PAIRS), None, None),
     "spaces and decimal commas": (text(PAIRS, " ").replace(b".", b","), None, None),
@@ -44,6 +45,34 @@ EXPORTS = {
     "shimadzu": (b'"a - RawData"\r\n"Wavelength nm.","Abs."\r\n' + text(PAIRS), "nm", "absorbance"),
     "shimadzu r": (b'"a - RawData"\n"Wavelength nm."\t"R%"\n' + TABS, "nm", "reflectance_percent"),
     "labsolutions": (b"##TITLE=a\n##XUNITS=1/CM\n##YUNITS=%T\n" + TABS, "cm-1", "transmittance_percent"),
+    "irsolution": (
+        b"##TITLE=No Description\n##DATA TYPE=INFRARED SPECTRUM\n##XUNITS=1/CM\n##YUNITS=Abs\n" + TABS,
+        "cm-1",
+        "absorbance",
+    ),
+    "numbered": (b"No.,nm,Abs\n" + text((n, *pair) for n, pair in enumerate(PAIRS)), "nm", "absorbance"),
+    "spread first": (b"nm,Abs SD,Abs\n" + columns(B, A), "nm", "absorbance"),
+    "chemstation": (b"Wavelength (nm),Absorbance (AU),Std.Dev.\n" + columns(A, B), "nm", "absorbance"),
+    "reference first": (b"nm,Reference Absorbance,Sample Absorbance\n" + columns(B, A), "nm", "absorbance"),
+    "logarithm": (b"nm,Log (1 / Reflectance)\n" + text(PAIRS), "nm", "absorbance"),
+    "negative logarithm": (b"nm,-log(Transmittance)\n" + text(PAIRS), "nm", "absorbance"),
+    "jasco raman": (
+        b"DATA TYPE\tRAMAN SPECTRUM\nORIGIN\tJASCO\nXUNITS\t1/CM\nXYDATA\n" + TABS,
+        "raman_cm-1",
+        None,
+    ),
+    "oceanview with a prefix": (
+        b"Data from reflection_cell_Absorbance__0__1.txt Node\n>>>>>Begin Spectral Data<<<<<\n" + TABS,
+        "nm",
+        "absorbance",
+    ),
+    "bwspec with a correction": (
+        b"File Version;BWSpec4\nlaser_wavelength;785\n"
+        b"Raman Shift;Dark Subtracted #1;RelativeIntensityCorrection_Ratio #1\n"
+        + columns(A, B, delimiter=";"),
+        "raman_cm-1",
+        "intensity",
+    ),
     "perkinelmer csv": (b"Created as New Dataset,Sample 1\ncm-1,A\n" + text(PAIRS), "cm-1", "absorbance"),
     "perkinelmer asc": (
         b"PE UV  SUBTECH  SPECTRUM  ASCII  PEDS  4.00\n-1\n#HDR\n-1\n-1\n#GR\nNM\nA\n1.0\n0.0\n#DATA\n"
@@ -120,6 +149,25 @@ def test_an_export_gives_its_one_spectrum_with_unit_and_kind(form):
     assert np.array_equal(spectrum.axis, AXIS) and np.array_equal(spectrum.values, A)
     assert (spectrum.axis_unit, spectrum.kind, spectrum.id) == (unit, kind, "file.txt")
     assert reading.whole and not reading.table
+
+
+def test_samples_that_share_an_axis_are_named_by_the_titles_above_them():
+    a, b = read(b"Name,a,b\nWavelength (nm),Abs,Abs\n" + columns(A, B)).entries
+    assert (a.id, b.id, b.kind) == ("a", "b", "absorbance") and np.array_equal(b.values, B)
+
+
+def test_an_ocean_time_series_has_its_unit_kind_and_times():
+    head = b"Data from Transmission__0__1.txt Node\nXAxis mode: Wavelengths\n>>>>>Begin Spectral Data<<<<<\n"
+    (spectrum,) = read(
+        head + text([("", "", *AXIS), ("2027-01-02 10:00:01", 1798884001000, *A)], "\t")
+    ).entries
+    assert (spectrum.axis_unit, spectrum.kind) == ("nm", "transmittance_percent")
+    assert spectrum.measured_at == datetime(2027, 1, 2, 10, 0, 1).astimezone()
+
+
+def test_commas_for_both_decimals_and_columns_are_named_as_the_cause():
+    with pytest.raises(AssaydError, match="may mark decimals as well as columns"):
+        read(b"1100,5,0,25\n1101,5,0,26\n1102,5,0,27\n1103,5,0,28\n")
 
 
 def test_cary_samples_side_by_side_keep_their_own_ranges_names_and_times():

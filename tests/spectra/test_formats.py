@@ -114,6 +114,8 @@ def test_every_jcamp_compression_gives_back_its_numbers(integers, form, per_line
         (b"\n1114H", b"\n1114I", "fails its check"),
         (b"NPOINTS=40", b"NPOINTS=41", "header announces 41"),
         (b"\n1128", b"\n1168", "out of place"),
+        (b"FIRSTX=1100\n##LASTX=1178", b"FIRSTX=1178\n##LASTX=1100", "does not run from"),
+        (b"LASTX=1178", b"LASTX=1278", "does not run from"),
         (b"##FIRSTX=1100\n", b"", "##FIRSTX= must be a number"),
         (b"##END=\n", b"", "no ##END="),
     ],
@@ -123,6 +125,18 @@ def test_jcamp_is_held_to_its_own_checks(old, new, cause):
     assert old in data
     with pytest.raises(AssaydError, match=cause):
         read_bytes(data.replace(old, new), "file")
+
+
+def test_jcamp_is_found_below_a_title_and_beside_its_interferogram():
+    spectrum = writers.jcamp(writers.in_units(SPECTRA[0]))
+    interferogram = writers.jcamp(list(range(40))).replace(b"SPECTRUM", b"INTERFEROGRAM")
+    (found,) = read_bytes(b"Exported today\n" + spectrum + interferogram, "file").entries
+    assert found.values == pytest.approx(SPECTRA[0], abs=1e-4)
+
+
+def test_jcamp_points_may_have_a_width():
+    (found,) = read_bytes(b"##TITLE=a\n##XYPOINTS=(XYW..XYW)\n1,4,9\n2,5,9\n##END=\n", "file").entries
+    assert (found.axis.tolist(), found.values.tolist()) == ([1, 2], [4, 5])
 
 
 @settings(derandomize=True, max_examples=400, deadline=None)

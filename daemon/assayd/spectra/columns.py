@@ -12,7 +12,7 @@ from assayd.spectra.grid import Grid
 from assayd.spectra.layout import Layout
 from assayd.spectra.points import Points
 from assayd.spectra.reading import Reading, ReadOptions, Unreadable, incomplete
-from assayd.spectra.series import headers_of, series_of
+from assayd.spectra.series import Headers, headers_of, series_of
 from assayd.spectra.spectrum import Spectrum
 from assayd.spectra.vendors import Preamble
 
@@ -29,6 +29,12 @@ class ColumnTable:
         if grid.delimiter == "," and 1 < named < points.width and not any(self._headers.names):
             line, cells = points.rows[0]
             raise AssaydError(too_wide(grid.place(line), cells, named), "unreadable")
+        if grid.delimiter == "," and options.column is None and _split_at_decimals(points, self._headers):
+            raise AssaydError(
+                f"{grid.name} is ambiguous: its commas may mark decimals as well as columns. Export it with "
+                "tabs or semicolons, or name the values with --column, or with the key `column`.",
+                "unreadable",
+            )
         self.series = series_of(points, self._headers, self._preamble, grid.name, options)
 
     def reading(self) -> Reading:
@@ -62,6 +68,12 @@ class ColumnTable:
             time = times[series.turn] if series.turn < len(times) else None
             entries.append(Spectrum(values, axis.positions, unit, preamble.kind(series.kind, name), id, time))
         return Reading(preamble.vendor.format, entries, (self._grid.closed or preamble.ended) and not short)
+
+
+def _split_at_decimals(points: Points, headers: Headers) -> bool:
+    """Whether lines without a header could be two numbers with decimal commas, as in 1100,5,0,25."""
+    whole = all(cell.strip(" -").isdigit() for _, cells in points.rows[:5] for cell in cells)
+    return whole and points.width in (3, 4) and not any(headers.names)
 
 
 def _is_uv_visible_scan(axis: Vector) -> bool:

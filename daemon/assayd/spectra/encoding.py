@@ -18,4 +18,5 @@ def decode(data: bytes, name: str) -> str:
     if not matches:
         raise AssaydError(f"{name} is neither text nor in a binary format that assayd reads.", "unreadable")
     match = min(matches, key=lambda each: _ENCODINGS.index(each.encoding))
-    return str(match).replace("\r\n", "\n").replace("\r", "\n")
+    # A writer that appends may begin each piece with a byte-order mark.
+    return str(match).replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")

@@ -45,7 +45,7 @@ def read_bytes(data: bytes, name: str, options: ReadOptions = DEFAULTS) -> Readi
         grid = grid_of(data, name, options)
         layout = layout_of(grid)
         if layout.channels:
-            reading = RowTable(grid, layout.start, layout.channels, options).reading()
+            reading = RowTable(grid, layout, options).reading()
             if not reading.entries and not reading.whole:
                 raise incomplete(name, "it ends inside its header")
         else:

@@ -13,10 +13,11 @@ _AXIS = re.compile(
     r"|wellen|longueur|longitud)"
 )
 _KINDS = {
-    "absorbance": r"absorbance|absorbanz|absorption|extin[ck]tion|\babs\b|^a$|^au$|^od$|log\w* ?\(?1/[rt]",
+    "absorbance": r"absorbance|absorbanz|absorption|extin[ck]tion|\babs\b|^a$|^au$|^od$"
+    r"|log\w* ?\(? ?1 ?/ ?[rt]|- ?log\w* ?\(? ?[rt](\b|efl|rans)",
     "kubelka_munk": r"kubelka|^k-?m$|f\(r\)",
     "transmittance": r"transmi(ttance|ssion)|^% ?t$|^t ?\(?%\)?$|^t$|^%tr\b",
-    "reflectance": r"refle[ck]t(ance|ion)|^% ?r$|^r ?\(?%\)?$",
+    "reflectance": r"refle[ck]t(ance|ion|\.)|^% ?r$|^r ?\(?%\)?$",
     "irradiance": r"irradiance",
     "intensity": r"intensity|dark subtracted",
     "counts": r"counts|scope",

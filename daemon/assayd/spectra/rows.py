@@ -13,10 +13,11 @@ from assayd.spectra import labels
 from assayd.spectra.cells import is_aside, is_units, joined_time, too_wide, width_of
 from assayd.spectra.dates import time_if_clear
 from assayd.spectra.grid import Grid
-from assayd.spectra.layout import Channels
+from assayd.spectra.layout import Layout
 from assayd.spectra.numbers import NUMBER, BadCell, last_is_cut, notation_of, numbers_in
 from assayd.spectra.reading import Reading, ReadOptions, Unreadable, require_within_limits
 from assayd.spectra.spectrum import Spectrum
+from assayd.spectra.vendors import Preamble
 
 
 class Record(NamedTuple):
@@ -31,7 +32,9 @@ class Record(NamedTuple):
 class RowTable:
     """The header of a table, and a pass over its rows. What a row gives does not depend on later rows."""
 
-    def __init__(self, grid: Grid, start: int, channels: Channels, options: ReadOptions) -> None:
+    def __init__(self, grid: Grid, layout: Layout, options: ReadOptions) -> None:
+        start, above, channels = layout
+        assert channels is not None
         self._grid, self._start, self._options = grid, start, options
         (line, self._header), *first = islice(grid.rows(), start, start + 6)
         self._width = width_of(self._header)
@@ -50,6 +53,9 @@ class RowTable:
         self.axis, self.unit = axis[order], channels.unit
         if self.unit is None and self.columns and labels.names_axis(self.columns[0]):
             self.unit = labels.unit_in(self.columns[0])
+        preamble = Preamble(above, [])
+        self._ocean = preamble.vendor.format == "ocean"  # a time series, whose rows begin with their time
+        self.unit, self.kind = self.unit or preamble.unit, preamble.kind(None, grid.name)
         if len(twice := self.axis[1:][np.diff(self.axis) == 0]):
             raise AssaydError(
                 f"{grid.place(line)}: the header has {twice[0]:g} twice. Remove one column.", "unreadable"
@@ -111,12 +117,13 @@ class RowTable:
 
     def reading(self) -> Reading:
         """A spectrum for each row. Those without an id are left for the caller to name."""
-        when, order = labels.time_indices(self.columns), self._options.date_order
+        when = [0] if self._ocean and self.columns else labels.time_indices(self.columns)
+        order = self._options.date_order
         entries: list[Spectrum | Unreadable] = [
             Unreadable(id, values.code, str(values))
             if isinstance(values, AssaydError)
             else Spectrum(
-                values, self.axis, self.unit, None, id, time_if_clear(joined_time(cells, when), order)
+                values, self.axis, self.unit, self.kind, id, time_if_clear(joined_time(cells, when), order)
             )
             for _, id, cells, values in self.records()
         ]

@@ -15,7 +15,8 @@ from assayd.spectra.vendors import Preamble
 # Columns that go with a spectrum but are not the result of the measurement.
 _AUXILIARY = re.compile(
     r"(dark|background|white|blank|ref|reference|sample|raw|pixels?|index|std|stdev|sd|error|baseline|d|r|s"
-    r"|photon)( ?(signal|spectrum|data|counts|intensity))?( ?#\d+)?\s*([(\[].*)?",
+    r"|photon|n[or]\.?|rad\.|std\.? ?dev\w*\.?|.*[ _](sd|stdev|error|uncertainty))"
+    r"( ?(signal|spectrum|data|counts|intensity|absorbance))?( ?#\d+)?\s*([(\[].*)?",
     re.IGNORECASE,
 )
 _RAW_SAMPLE = re.compile(r"sample|raw|s$", re.IGNORECASE)
@@ -77,7 +78,7 @@ def series_of(
     if axes != filled[-1:] or not labels.kind_in(names[0]):  # the axis is last only if both names say so
         axes = [at for at in axes if at != filled[-1]] or filled[:1] or [0]
     repeated = len(axes) > 1 and axes == filled[::2] and names[axes[0]] in names[axes[1]]
-    if repeated or preamble.vendor.format == "cary":
+    if repeated or (preamble.vendor.format == "cary" and len(filled) <= 2 * len(axes)):
         return _side_by_side(headers, axes, name, options.column)
     # Further axes, in other units, stand beside the first. With a laser, the Raman shift is the one meant.
     axes = [at for rank, at in enumerate(axes) if not rank or (at - axes[0] == rank and len(names[at]) > 1)]
@@ -100,8 +101,8 @@ def series_of(
         raise ambiguous(name, "column", names)
     if samples:
         return [Series(axis, at, names[at]) for at in chosen]
-    distinct = len({names[at] for at in chosen}) > 1
-    return [Series(axis, at, names[at] if distinct else "", labels.kind_in(names[at])) for at in chosen]
+    ids = next((row for row in (names, headers.titles) if len({row[at] for at in chosen}) > 1), None)
+    return [Series(axis, at, ids[at] if ids else "", labels.kind_in(names[at])) for at in chosen]
 
 
 def _is_data(column: list[str], name: str) -> bool:
@@ -158,7 +159,7 @@ def _results(names: list[str], columns: list[int]) -> list[int]:
 def _measured_by_bwtek(points: Points, names: list[str], raman: bool) -> list[int]:
     """B&W Tek writes a column of every kind, with zeros in those that were not measured."""
     for kind in ("intensity",) if raman else ("absorbance", "intensity"):
-        found = [at for at, name in enumerate(names) if labels.kind_in(name) == kind]
+        found = [at for at, name in enumerate(names) if labels.kind_in(name) == kind and "Ratio" not in name]
         if found and re.search("[1-9]", "".join(points.columns[found[0]])):
             return found
     return []

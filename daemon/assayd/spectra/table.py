@@ -51,7 +51,7 @@ def read_table(path: Path, options: ReadOptions = DEFAULTS) -> Table:
     del data
     layout = layout_of(grid)
     if layout.channels:
-        return _from_rows(path, grid, RowTable(grid, layout.start, layout.channels, options), options)
+        return _from_rows(path, grid, RowTable(grid, layout, options), options)
     source = ColumnTable(grid, layout, options)
     table = _from_reading(path, finished(source.reading(), name, options), options)
     # With a column per sample, the rows above the numbers are what would otherwise be columns.
@@ -77,7 +77,7 @@ def _from_rows(path: Path, grid: Grid, source: RowTable, options: ReadOptions) -
         ids.append(record.id or str(len(ids) + 1))
     if not ids:
         raise AssaydError(f"{path} has a header, but no rows.", "unreadable")
-    unit, kind = options.axis_unit or source.unit, (options.kind or "").strip().casefold() or None
+    unit, kind = options.axis_unit or source.unit, (options.kind or "").strip().casefold() or source.kind
     sheet = path, source.columns, cells, places, ids, source.notation, options
     return Table(*sheet, source.axis, spectra[: len(ids)], unit, kind)
 

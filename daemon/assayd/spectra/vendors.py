@@ -29,7 +29,7 @@ _VENDORS = [
     Vendor("bwtek", r"^File Version\W+BW", "nm"),
     Vendor("nirscan", r"^\W*Scan Config", "nm", "dmy"),
     Vendor("perkinelmer-text", r"^PE .*ASCII"),
-    Vendor("cary", r"^Wave\w+ \(\S+\)\t(Abs|%T|%R)\t"),
+    Vendor("cary", r"^Wave\w+ \(\S+\)\t(Abs|%T|%R|F\(R\)|Log\(1/R\))\t"),
     Vendor("shimadzu", r"^Wavelength nm\."),
 ]
 _PLAIN = Vendor("text", "")
@@ -74,6 +74,8 @@ class Preamble:
     def unit(self) -> str | None:
         """The axis unit, where the column's own name does not give it."""
         if stated := self.setting("xunits", "xaxismode", "xaxisunit", "xunit"):
+            if labels.unit_in(stated) == "cm-1" and "raman" in self.setting("datatype").lower():
+                return "raman_cm-1"
             return labels.unit_in(stated) or (self.vendor.unit if "wavelength" in stated.lower() else None)
         return self._perkinelmer_label(1, labels.unit_in) or self.vendor.unit
 
@@ -84,8 +86,9 @@ class Preamble:
             return f"{named}_percent" if percent else named
         if self.vendor.format == "ocean":
             # These files say it only in the extension, or in the name of the node that was saved.
+            # The software's word comes after any that the user put in the name.
             node = re.search(
-                r"^Data from .*?(absorbance|transmission|reflection)", self._lines[0], re.IGNORECASE
+                r"^Data from .*(absorbance|transmission|reflection)", self._lines[0], re.IGNORECASE
             )
             extension = file_name.rpartition(".")[2]
             kind = labels.kind_in(node[1] if node else extension if len(extension) > 3 else "")

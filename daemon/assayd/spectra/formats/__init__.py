@@ -17,8 +17,8 @@ _MARKS = {
     "foss": rb"[\x01\x02]\0.{6}[\0-\x20]\0",
     "spc": rb"(?!PK\x03\x04).[KLM](?=.{0,30}\0\0)",
 }
-_JCAMP = re.compile(rb"[\s\xef\xbb\xbf\xfe\xff]*(##|\$\$)")
-_JCAMP_LABEL = re.compile(rb"##\s*(JCAMP|DATA ?TYPE|XYDATA|XYPOINTS)", re.IGNORECASE)
+# Shimadzu's text borrows TITLE, DATA TYPE and the units from JCAMP-DX, so those are no sign of it.
+_JCAMP = re.compile(rb"##\s*(JCAMP[^=\n]*|XYDATA|XYPOINTS|NTUPLES)\s*=", re.IGNORECASE)
 _UNSUPPORTED = {
     rb"(AVS|STR)\d\d.{0,20}\0": "an Avantes binary file. Have AvaSoft export it as ASCII",
     rb"Spectral Exte File": "an OMNIC series. Have OMNIC split it into SPA files",
@@ -47,8 +47,7 @@ def _format_of(data: bytes, name: str) -> str | None:
     for module, mark in _MARKS.items():
         if re.match(mark, data, re.DOTALL):
             return module
-    narrow = data[:8000].replace(b"\0", b"")
-    if _JCAMP.match(narrow) and _JCAMP_LABEL.search(narrow):
+    if _JCAMP.search(data[:64_000].replace(b"\0", b"")):
         return "jcamp"
     for mark, what in _UNSUPPORTED.items():
         if re.match(mark, data, re.DOTALL):

@@ -43,7 +43,12 @@ def read(data: bytes, name: str, options: ReadOptions) -> Reading:
     if options.block is not None:
         chosen = [pick(titles, options.block, "block", name)]
     else:
-        chosen = [at for at, title in enumerate(titles) if not _BESIDE_THE_SAMPLE.search(title)]
+        chosen = [
+            at
+            for at, block in enumerate(blocks)
+            if not _BESIDE_THE_SAMPLE.search(titles[at])
+            and "INTERFEROGRAM" not in block.get("DATATYPE", "").upper()
+        ]
     if not chosen:
         raise AssaydError(
             f"{name} holds no spectrum: no block has XYDATA or XYPOINTS of a sample.", "unreadable"
@@ -130,33 +135,38 @@ def _number(block: Block, label: str, place: str, default: float | None = None) 
 def _table(block: Block, points: int, place: str) -> tuple[Vector, Vector]:
     form, _, table = (block.get("XYDATA") or block.get("XYPOINTS", "")).partition("\n")
     if any("," in block.get(label, "") for label in ("FIRSTX", "LASTX", "FIRSTY", "MAXY", "YFACTOR")):
-        table = re.sub(r"(?<=\d),(?=\d)", ".", table)
-    even = "++" in form
+        table = re.sub(r",(?!\d)", " ", table.replace(", ", " ")).replace(",", ".")
+    even, width = "++" in form, 3 if re.search("XY[WZ]", form.upper()) else 2
     x_factor, y_factor = (_number(block, label, place, 1.0) for label in ("XFACTOR", "YFACTOR"))
     first, last = (_number(block, label, place) if even else 0.0 for label in ("FIRSTX", "LASTX"))
     try:
         numbers, anchors = ordinates(table, points) if even else (plain_numbers(table), [])
-        count = len(numbers) if even else len(numbers) / 2
+        count = len(numbers) if even else len(numbers) / width
         if count != (points or int(count)) or count < 2:
             raise ValueError(f"has {count:,g} points, but the header announces {points:,}")
-        _require_even(anchors)
+        if len(anchors) > 2:
+            _require_in_place(anchors, np.linspace(first, last, points))
     except ValueError as error:
         cause = str(error).replace("could not convert string to float:", "holds the word")[:200]
         raise AssaydError(f"{place} is damaged or incomplete: its table {cause}.", "unreadable") from None
     if even:
         return np.linspace(first, last, points), np.array(numbers) * y_factor
-    return np.array(numbers[::2]) * x_factor, np.array(numbers[1::2]) * y_factor
+    return np.array(numbers[::width]) * x_factor, np.array(numbers[1::width]) * y_factor
 
 
-def _require_even(anchors: list[tuple[int, float]]) -> None:
-    """Each line's abscissa must keep step with the count of points, as nearly as writers round it."""
-    if len(anchors) > 2:
-        indices, abscissas = np.array(anchors).T
-        step = (abscissas[-1] - abscissas[0]) / indices[-1]
-        rounding = 1.0 if (abscissas == abscissas.round()).all() else 0.1
-        off = np.abs(abscissas - abscissas[0] - step * indices) > 2.5 * abs(step) + rounding
-        if off.any():
-            raise ValueError(f"has a line out of place at the abscissa {abscissas[off.argmax()]:g}")
+def _require_in_place(anchors: list[tuple[int, float]], axis: Vector) -> None:
+    """Each line's abscissa must agree with the count of points and the header, as nearly as writers round."""
+    indices, abscissas = np.array(anchors).T
+    step = (abscissas[-1] - abscissas[0]) / indices[-1]
+    slack = 2.5 * abs(step) + (1.0 if (abscissas == abscissas.round()).all() else 0.1)
+    off = np.abs(abscissas - abscissas[0] - step * indices) > slack
+    if off.any():
+        raise ValueError(f"has a line out of place at the abscissa {abscissas[off.argmax()]:g}")
+    # Writers are careless with XFACTOR and add up a rounded DELTAX, so the scale is fitted, with 1% to spare.
+    stated = axis[indices.astype(int)]
+    misfit = np.abs(abscissas - stated * (stated @ abscissas) / (stated @ stated))
+    if misfit.max() > slack + 0.01 * np.ptp(abscissas):
+        raise ValueError(f"does not run from ##FIRSTX={axis[0]:g} to ##LASTX={axis[-1]:g}")
 
 
 def _kind(units: str, values: Vector) -> str | None:
