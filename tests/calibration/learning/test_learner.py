@@ -136,10 +136,12 @@ def test_a_few_values_do_not_make_strange_spectra_good(calibration_of):
     assert check(learn(calibration_of("exact"), FILMED[:4], COBALT[:4])[1], FILMED, COBALT)[1] == 0
 
 
-def test_a_fault_or_twice_the_change_is_still_found_after_learning(calibration_of):
+def test_a_fault_and_twice_or_the_opposite_of_the_change_are_still_found_after_learning(calibration_of):
     learned = learn(calibration_of("pls"), FILMED[:15], COBALT[:15])[1]
     assert check(learned, FILMED + 0.01 * np.sin(simulator.AXIS / 7), COBALT)[1] == 0
     assert check(learned, 2 * FILMED - CLEAN, COBALT)[1] == 0
+    assert check(learned, 2 * CLEAN - FILMED, COBALT)[1] == 0
+    assert check(learned, CLEAN, COBALT)[1] > 0.9
 
 
 def test_one_faulty_spectrum_with_a_fitting_value_does_not_make_its_fault_usual(calibration_of):

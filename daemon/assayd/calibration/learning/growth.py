@@ -13,7 +13,7 @@ from assayd.calibration.raw import RawLimits, level_and_spread
 _MOST_NEW_LIBRARY_AXES = 24  # of a compressed library, whose speed goes by its axes
 _MOST_NEW_DOMAIN_AXES = 8
 _MOST_SHARE = 0.5  # of the domain's covariance, for spectra from outside it
-_REACH = 0.4  # of T2's limit, for their mean: so a spectrum that is twice as far out is outside
+_REACH = 1.0  # of T2's limit, from the trained mean to theirs; as far again past either end is outside
 
 
 def _directions(outside: Matrix, axes: Matrix) -> tuple[Matrix, Vector]:
@@ -99,10 +99,13 @@ def grown_domain(domain: Domain, spectra: Matrix) -> Domain:
     middle = far.mean(axis=0)
     scatter = share * (far - middle).T @ (far - middle) / count
     reach = np.outer(middle, middle) / (_REACH * domain.limits[0])
-    # The trained variances are kept whole, so that what lay within the domain still does.
+    # The centre moves half-way, or the opposite change would pass too. The trained variances are kept whole,
+    # and the move adds at most `_REACH / 4` of the limit to T2, so what lay within the domain still does.
+    t2, q, neighbor = domain.limits
     variances, turn = np.linalg.eigh(np.diag(variances) + scatter + reach)
     deviations = np.sqrt(variances.clip(min=domain.deviations.min() ** 2 * 1e-3))
-    return replace(domain, axes=turn.T @ axes, deviations=deviations, scores=along @ (turn / deviations))
+    scores, limits = (along - middle / 2) @ (turn / deviations), (t2 * (1 + _REACH / 4), q, neighbor)
+    return Domain(domain.mean + middle / 2 @ axes, turn.T @ axes, deviations, scores, limits)
 
 
 def grown_raw_limits(limits: RawLimits, spectra: Matrix) -> RawLimits:
