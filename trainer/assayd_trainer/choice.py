@@ -1,5 +1,6 @@
 """Settle what a member's recipe leaves open, and find its held-out predictions, from training rows alone."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,6 +15,7 @@ from assayd.calibration.models import Network
 from assayd.errors import AssaydError
 from assayd_trainer import optimism
 from assayd_trainer.chains import Steps, candidate_chains, describe, step_settings
+from assayd_trainer.cores import each_fold
 from assayd_trainer.dataset import FEWEST_ROWS, Dataset
 from assayd_trainer.methods.base import (
     Context,
@@ -161,9 +163,12 @@ class Chooser:
         if not preparation.learns:
             return method.held_out(spectra, self._references, folds)
         raw, predicted = self._rows.spectra, np.full(self._references.shape, np.nan)
-        for fitted, held in folds:
-            spectra = preparation.learned_from(raw[fitted])(raw)
-            predicted[held] = method.held_out(spectra, self._references, [(fitted, held)])[held]
+
+        def predict(fitted: Indices, held: Indices) -> None:
+            own = preparation.learned_from(raw[fitted])(raw)
+            predicted[held] = method.held_out(own, self._references, [(fitted, held)])[held]
+
+        each_fold(predict, folds)
         return predicted
 
     def _suited(self, selector: Selector, method: Method) -> Selector:
@@ -184,16 +189,18 @@ class Chooser:
         selector: Selector,
         final: Selection,
         offered: Preparation,
-        spectra: Matrix,
+        prepared: Matrix,
         folds: Folds,
     ) -> tuple[Matrix, Study]:
         """Held-out predictions where each fold selects, and then tunes the model, on its own rows."""
         raw, references = self._rows.spectra, self._references
         predicted = np.full(references.shape, np.nan)
         paths = np.full((len(final.path) + 1, *references.shape), np.nan)
-        preparation = offered
-        for number, (fitted, held) in enumerate(folds, 1):
-            self._progress(f"{selector.name} in fold {number} of {len(folds)}")
+        numbers = itertools.count(1)
+
+        def predict(fitted: Indices, held: Indices) -> None:
+            self._progress(f"{selector.name} in fold {next(numbers)} of {len(folds)}")
+            preparation, spectra = offered, prepared
             if offered.learns:
                 preparation = offered.learned_from(raw[fitted])
                 spectra = preparation(raw)
@@ -205,6 +212,8 @@ class Chooser:
             tuned = _limited(method, own).within(self._context(preparation.narrowed(kept), fitted))
             tuned = best_trial(list(tuned.trials(own, known, inner))).method.settle(own, known, inner)
             predicted[held] = tuned.build(own, known).bind()(spectra[np.ix_(held, kept)])
+
+        each_fold(predict, folds)
         if isinstance(method, PLS):  # the verdict then quotes the calibration's own RMSECV
             paths[-1] = predicted
         return predicted, Study.of(selector.name, final, offered, paths, references, folds)

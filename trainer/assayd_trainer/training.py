@@ -23,6 +23,7 @@ from assayd.calibration.statistics import agreement, rmse
 from assayd.calibration.validation import validate
 from assayd.errors import AssaydError
 from assayd_trainer.choice import Choice, Chooser, Progress
+from assayd_trainer.cores import all_cores
 from assayd_trainer.dataset import Dataset
 from assayd_trainer.methods import METHODS
 from assayd_trainer.optimism import of_memory
@@ -65,7 +66,8 @@ def train(recipe: Recipe, data: Dataset, source: Path, progress: Progress = lamb
         recipe = replace(recipe, optimism={name: factor for name, factor in factors.items() if factor > 1})
         return assemble(recipe, data, choices, source, progress)
 
-    return screened(recipe, data, once)
+    with all_cores(data.train.spectra):
+        return screened(recipe, data, once)
 
 
 def screened(recipe: Recipe, data: Dataset, once: Callable[[Recipe, Dataset], Training]) -> Training:

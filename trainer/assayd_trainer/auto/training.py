@@ -9,7 +9,6 @@ import numpy as np
 from joblib import Parallel, delayed
 from msgspec import Meta, Struct
 from msgspec.structs import replace
-from threadpoolctl import threadpool_limits
 
 from assayd.calibration.statistics import rmse
 from assayd.errors import AssaydError
@@ -17,6 +16,7 @@ from assayd_trainer.auto.nested import Outcome, search_target
 from assayd_trainer.auto.workers import open_workers
 from assayd_trainer.chains import Steps, candidate_chains, step_settings
 from assayd_trainer.choice import Choice, Chooser, Progress
+from assayd_trainer.cores import all_cores
 from assayd_trainer.dataset import Dataset
 from assayd_trainer.preparation import prepare
 from assayd_trainer.recipe import MemberRecipe, Recipe, named, settings_of
@@ -78,7 +78,7 @@ def train_automatically(
         members = [choice for own in choices for choice in own]
         return assemble(replace(recipe, optimism=optimism), data, members, source, progress)
 
-    with threadpool_limits(1), open_workers(scheduler, deadline - time.time()) as workers:
+    with all_cores(data.train.spectra), open_workers(scheduler, deadline - time.time()) as workers:
         return screened(recipe, data, once), outcomes
 
 

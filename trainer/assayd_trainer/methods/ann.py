@@ -7,9 +7,10 @@ from typing import Annotated, Self
 import numpy as np
 from msgspec import Meta
 
-from assayd.arrays import Matrix
+from assayd.arrays import Indices, Matrix
 from assayd.calibration.folds import Folds
 from assayd.errors import AssaydError
+from assayd_trainer.cores import each_fold
 from assayd_trainer.methods.base import Context, Count, Finding, Trial, best_trial, pooled_error, require_rank
 from assayd_trainer.methods.graphs import Autoscale, Frame, Graph, NetworkMethod, one_thread, search_folds
 from assayd_trainer.methods.perceptron import Activation, Perceptron, fit_by_evidence, fit_with_decay
@@ -103,13 +104,16 @@ class _Perceptrons(NetworkMethod):
         """Each option's held-out predictions with a small committee, (options, rows, targets)."""
         predicted = np.full((len(options), *references.shape), np.nan)
         widest = max(options, key=lambda option: option._inputs)
-        for fitted, held in search_folds(folds):
+
+        def predict(fitted: Indices, held: Indices) -> None:
             whole = widest.frame(spectra[fitted], references[fitted])
             inputs, queries = whole.inputs(spectra[fitted]), whole.inputs(spectra[held])
             for own, option in zip(predicted, options, strict=True):
                 small = replace(option, committee=min(members, self.committee or members), restarts=1)
                 core = small.core(inputs[:, : option._inputs], whole.targets(references[fitted]))
                 own[held] = whole.values(core(queries[:, : option._inputs]))
+
+        each_fold(predict, search_folds(folds))
         return predicted
 
     def _sweep_hidden(self, spectra: Matrix, references: Matrix, folds: Folds, members: int) -> list[Trial]:

@@ -8,11 +8,12 @@ from typing import Annotated, ClassVar, Self
 import numpy as np
 from msgspec import Meta
 
-from assayd.arrays import Matrix, Vector
+from assayd.arrays import Indices, Matrix, Vector
 from assayd.calibration.folds import MOST_HELD_OUT, Folds
 from assayd.calibration.models import AnyModel
 from assayd.calibration.statistics import rmse
 from assayd.errors import AssaydError
+from assayd_trainer.cores import each_fold
 
 Count = Annotated[int, Meta(ge=1)]
 
@@ -160,8 +161,11 @@ class Method:
     def held_out(self, spectra: Matrix, references: Matrix, folds: Folds) -> Matrix:
         """Each held-out row's prediction by the model of its fold; NaN for the other rows."""
         predicted = np.full(references.shape, np.nan)
-        for fitted, held in folds:
+
+        def predict(fitted: Indices, held: Indices) -> None:
             predicted[held] = self.build(spectra[fitted], references[fitted]).bind()(spectra[held])
+
+        each_fold(predict, folds)
         return predicted
 
     def findings(self, spectra: Matrix, references: Matrix, context: Context) -> list[Finding]:

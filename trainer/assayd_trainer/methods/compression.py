@@ -10,9 +10,10 @@ from collections.abc import Iterator
 import numpy as np
 from msgspec.structs import replace
 
-from assayd.arrays import Indices, Matrix
+from assayd.arrays import Indices, Matrix, Vector
 from assayd.calibration.models.local_fit import route_costs
 from assayd.calibration.models.lwpls import LocalModel, Lwpls
+from assayd_trainer.cores import each_fold
 
 TOLERANCE = 0.01  # of RMSECV: the most that compression may move a held-out prediction
 _MARGIN = 0.5  # of the tolerance; refining begins here, since new spectra will hold worse cases
@@ -35,13 +36,18 @@ def compress(cases: list[Case], spectra: Matrix, references: Matrix) -> tuple[in
     ceiling = _WORTHWHILE * cost(most, single=False)
     if cost(2 * components) > ceiling:
         return None, None
-    exact = np.vstack([LocalModel(model).predict(spectra[held]) for model, held in cases])
+    exact = np.vstack(each_fold(lambda model, held: LocalModel(model).predict(spectra[held]), cases))
     errors = exact - references[np.concatenate([held for _, held in cases])]
     allowed = TOLERANCE * np.sqrt(np.mean(errors**2, axis=0)) + np.finfo(float).tiny
 
     def trial(rank: int, refine: float | None) -> tuple[Matrix, Matrix]:
         """Each held-out row's change, as a share of the tolerance, and its doubt."""
-        found = [LocalModel(model).rough(spectra[held]) for model, held in _cut(cases, rank, refine)]
+
+        def rough(model: Lwpls, held: Indices) -> tuple[Matrix, Vector]:
+            library = model.library.cut(rank, None if refine in (None, math.inf) else np.float32)
+            return LocalModel(replace(model, library=library, refine=refine)).rough(spectra[held])
+
+        found = [rough(*case) for case in cases]  # too many small steps to gain from threads
         predicted, doubts = (np.concatenate(part) for part in zip(*found, strict=True))
         return (np.abs(predicted - exact) / allowed).max(axis=1), doubts
 
@@ -66,9 +72,3 @@ def _ranks(rank: int, highest: float) -> Iterator[int]:
     while rank <= highest:
         yield rank
         rank += rank // 4 + 1
-
-
-def _cut(cases: list[Case], rank: int, refine: float | None) -> Iterator[Case]:
-    for model, held in cases:
-        library = model.library.cut(rank, None if refine in (None, math.inf) else np.float32)
-        yield replace(model, library=library, refine=refine), held

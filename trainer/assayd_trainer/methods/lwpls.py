@@ -8,13 +8,14 @@ import numpy as np
 from msgspec import Meta
 from msgspec.structs import replace as replace_fields
 
-from assayd.arrays import Matrix
+from assayd.arrays import Indices, Matrix
 from assayd.calibration.folds import MOST_HELD_OUT, Folds, thin
 from assayd.calibration.models.library import Library
 from assayd.calibration.models.lwpls import LocalModel, Lwpls
 from assayd.errors import AssaydError
+from assayd_trainer.cores import each_fold
 from assayd_trainer.methods.base import Count, Method, Trial, require_rank
-from assayd_trainer.methods.compression import compress
+from assayd_trainer.methods.compression import Case, compress
 from assayd_trainer.methods.pls import component_range, fit_pls
 
 _PHIS = (0.2, 0.4, 0.8, 1.6, 3.2)
@@ -103,12 +104,15 @@ class LWPLS(Method):
         ]
         paths = np.full((len(families), len(spectra), most, references.shape[1]), np.nan, np.float32)
         level = references.mean(axis=0)
-        for fitted, held in thin(folds, int(np.clip(6e6 / len(spectra), 200, _SEARCH_ROWS))):
+
+        def follow(fitted: Indices, held: Indices) -> None:
             own, known = spectra[fitted], references[fitted] - level
             library = Library.of(own, max(_SEARCH_RANK, 2 * most))
             for path, family in zip(paths, families, strict=True):
                 model = replace(family, components=most).on_library(library, own, known)
                 path[held] = LocalModel(model).path(spectra[held])
+
+        each_fold(follow, thin(folds, int(np.clip(6e6 / len(spectra), 200, _SEARCH_ROWS))))
         tested = np.isfinite(paths[0, :, 0, 0])
         for number, (path, family) in enumerate(zip(paths[:, tested] + level, families, strict=True)):
             for last in range(self.average_from or 1, most + 1):
@@ -132,9 +136,11 @@ class LWPLS(Method):
         """Without a given rank, compress as far as keeps every held-out prediction within the tolerance."""
         if self.rank is not None:
             return self
-        cases = []
-        for fitted, held in thin(folds, self.affordable_rows(spectra)):
+
+        def case(fitted: Indices, held: Indices) -> Case:
             own = spectra[fitted]
-            cases.append((self.on_library(Library.of(own), own, references[fitted]), held))
+            return self.on_library(Library.of(own), own, references[fitted]), held
+
+        cases = each_fold(case, thin(folds, self.affordable_rows(spectra)))
         rank, refine = compress(cases, spectra, references)
         return replace(self, rank=rank or "full", refine=refine)
