@@ -2,11 +2,13 @@
 
 from statistics import fmean, median
 
-from msgspec import UNSET, Struct
+from msgspec import UNSET, Struct, structs
 
-from assayd.calibration.result import Quality, Value, worst
+from assayd.calibration.result import Quality, Reason, Value, worst
 from assayd.service.config import TargetSettings
 from assayd.service.messages import Alarm, PublishedValue
+
+MAINTENANCE = Reason("maintenance", "The stream is under maintenance.")
 
 
 class Memory(Struct, frozen=True):
@@ -24,6 +26,14 @@ def unconditioned(value: Value, settings: TargetSettings | None) -> PublishedVal
     """A value that takes no part in filters and alarms."""
     raw = value.value if settings and settings.filter else UNSET
     return PublishedValue(value.value, value.unit, value.low, value.high, value.quality, raw)
+
+
+def doubted(values: dict[str, PublishedValue]) -> dict[str, PublishedValue]:
+    """The values with none left good."""
+    return {
+        name: structs.replace(value, quality="uncertain") if value.quality == "good" else value
+        for name, value in values.items()
+    }
 
 
 def condition(

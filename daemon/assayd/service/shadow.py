@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 from assayd.calibration import Calibration
 from assayd.calibration.result import Prediction
-from assayd.service.assessing import assess_safely
+from assayd.service.assessing import Assessor
 from assayd.service.messages import ShadowStatus
 from assayd.spectra import Spectrum
 
@@ -15,13 +15,14 @@ class Shadow:
     def __init__(self, calibration: Calibration, grade: str) -> None:
         self.calibration, self.grade = calibration, grade
         self.status = ShadowStatus(calibration.id, 0, {}, {}, {})
+        self._assess = Assessor()
         self._counts: Counter[str] = Counter()
         self._sums: defaultdict[str, float] = defaultdict(float)
         self._largest: defaultdict[str, float] = defaultdict(float)
 
     def compare(self, spectra: list[Spectrum], published: list[Prediction]) -> None:
         """Take in some spectra, with what the active calibration said of them."""
-        predictions = assess_safely(self.calibration, spectra)
+        predictions = self._assess(self.calibration, spectra)
         for own, active in zip(predictions, published, strict=True):
             for name in own.values.keys() & active.values.keys():
                 new, old = own.values[name].value, active.values[name].value

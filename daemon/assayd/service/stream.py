@@ -12,14 +12,14 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
 import msgspec
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from assayd.calibration import Calibration
 from assayd.calibration.result import Diagnostics, Prediction, Reason, Value, worst
 from assayd.errors import AssaydError
 from assayd.service import clock
-from assayd.service.assessing import assess_safely
-from assayd.service.conditioning import Memory, condition, unconditioned
+from assayd.service.assessing import Assessor
+from assayd.service.conditioning import MAINTENANCE, Memory, condition, doubted, unconditioned
 from assayd.service.config import StreamSettings
 from assayd.service.health import CODES, Conditions, Finding, summary
 from assayd.service.journal import Journal, Record
@@ -30,7 +30,6 @@ from assayd.service.shadow import Shadow
 from assayd.settings import suggest
 from assayd.spectra import Spectrum
 
-_MAINTENANCE = Reason("maintenance", "The stream is under maintenance.")
 _COLLECTED = Reason("no_calibration", "The stream has no calibration, so spectra are only collected.")
 _FILTERED = Reason("filter_uncertain", "The filter's window holds an uncertain result.")
 _NONE_YET = Reason("no_spectrum_yet", "No fresh spectrum has come since the start.")
@@ -82,6 +81,7 @@ class Stream:
         self._downtime_ended = clock.now() - _ROUNDING_MILLISECONDS if self.sequence else 0
         self._journal, self._publish, self._shared_conditions = journal, publish, shared_conditions
         self._memories: dict[str, Memory] = {}
+        self._assess = Assessor()
 
     @property
     def calibration(self) -> Calibration | None:
@@ -153,7 +153,7 @@ class Stream:
             else:
                 predictions[index] = Prediction("", "uncertain", (_COLLECTED,), {}, Diagnostics())
         for grade, spectra in sound.items():
-            assessed = assess_safely(self.in_use.calibrations[grade], list(spectra.values()))
+            assessed = self._assess(self.in_use.calibrations[grade], list(spectra.values()))
             predictions.update(zip(spectra, assessed, strict=True))
         return [predictions[index] for index in range(len(arrivals))]
 
@@ -188,7 +188,7 @@ class Stream:
                     alarms.append(f"{name} {change}: {values[name].value:.6g} {value.unit}".strip() + ".")
             quality = prediction.quality
             if maintenance:
-                values, reasons = _doubted(values), (*reasons, _MAINTENANCE)
+                values, reasons = doubted(values), (*reasons, MAINTENANCE)
                 quality = worst((quality, "uncertain"))
             elif targets and quality == "good" and any(each.quality != "good" for each in values.values()):
                 quality, reasons = "uncertain", (*reasons, _FILTERED)
@@ -252,8 +252,8 @@ class Stream:
             values, quality = {}, "bad"
         if setup.maintenance:
             # Silence and strange spectra are to be expected while someone works on the instrument.
-            own = [("function_check", reason) for reason in (_MAINTENANCE, *(each for _, each in own))]
-            values, quality = _doubted(values), worst((quality, "uncertain"))
+            own = [("function_check", reason) for reason in (MAINTENANCE, *(each for _, each in own))]
+            values, quality = doubted(values), worst((quality, "uncertain"))
         absent = {
             name: PublishedValue(None, unit, None, None, "bad")
             for name, unit in targets_of(in_use.calibrations).items()
@@ -290,13 +290,6 @@ class Stream:
         if latest.result.quality == "bad":
             return [("failure", reason) for reason in latest.result.reasons]
         return [
-            ("function_check" if reason in (_COLLECTED, _MAINTENANCE) else "out_of_specification", reason)
+            ("function_check" if reason in (_COLLECTED, MAINTENANCE) else "out_of_specification", reason)
             for reason in latest.result.reasons
         ]
-
-
-def _doubted(values: dict[str, PublishedValue]) -> dict[str, PublishedValue]:
-    return {
-        name: structs.replace(value, quality="uncertain") if value.quality == "good" else value
-        for name, value in values.items()
-    }
