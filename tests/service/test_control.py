@@ -36,6 +36,8 @@ def test_changes_are_audited_and_outlast_a_kill_and_the_original_folder(daemons,
     assayd("rollback", daemon.config)
     result = daemon.send(spectra[0])
     assert (result["calibration"], result["quality"]) == (first, "good")
+    again = assayd("export", daemon.config, "--json", "--calibration", pls).stdout.splitlines()
+    assert [json.loads(line)["values"]["Co"]["quality"] for line in again] == ["uncertain", "good"]
     assert "no earlier" in daemon.post("/api/streams/line/rollback", status=400)["error"]
 
     daemon.settings["stream"][0]["calibration"] = other_pls

@@ -8,10 +8,11 @@ from msgspec import structs
 
 from assayd.arrays import Vector
 from assayd.calibration import Calibration
+from assayd.calibration.result import worst
 from assayd.errors import AssaydError
 from assayd.service import clock
 from assayd.service.calibrations import restore
-from assayd.service.conditioning import unconditioned
+from assayd.service.conditioning import MAINTENANCE, doubted, unconditioned
 from assayd.service.instrument import axis_headers
 from assayd.service.journal import Archive, Stored
 from assayd.service.messages import Result
@@ -47,7 +48,11 @@ def predicted_again(
         predictions = calibration.assess_many([spectrum for _, spectrum in batch])
         for (stored, _), prediction in zip(batch, predictions, strict=True):
             values = {name: unconditioned(value, None) for name, value in prediction.values.items()}
-            yield structs.replace(stored.result, **structs.asdict(prediction) | {"values": values})
+            result = structs.replace(stored.result, **structs.asdict(prediction) | {"values": values})
+            if MAINTENANCE.code in (reason.code for reason in stored.result.reasons):
+                quality, reasons = worst((result.quality, "uncertain")), (*result.reasons, MAINTENANCE)
+                result = structs.replace(result, values=doubted(values), quality=quality, reasons=reasons)
+            yield result
 
 
 def spectrum_table(archive: Archive, selection: Iterable[Stored]) -> tuple[list[str], Iterator[list[object]]]:
