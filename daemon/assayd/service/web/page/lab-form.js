@@ -61,10 +61,10 @@ export function labForm() {
       attempt(async () => receiptLines(await post("lab", { stream, who: who(), name: file.name }, file)));
     target.value = "";
   };
-  onChoice(byId("update"), "activate", ({ activate }) => {
+  onChoice(byId("update"), "activate", ({ activate, grade }) => {
     if (!confirm(`Put the proposed calibration ${activate} in use on ${stream}?`)) return;
     attempt(async () => {
-      const order = { who: who(), why: "proposed from lab values" };
+      const order = { calibration: activate, grade, who: who(), why: "proposed from lab values" };
       const status = await post(`streams/${encodeURIComponent(stream)}/activate`, {}, order);
       return finding("good", `Calibration ${status.calibration} is in use.`);
     });

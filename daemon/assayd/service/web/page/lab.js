@@ -54,7 +54,11 @@ function record(update) {
         element("span.faint", `learned from ${update.samples} samples`),
       ),
       update.state === "shadow" &&
-        element("button.primary", { "data-activate": update.calibration }, "Activate"),
+        element(
+          "button.primary",
+          { "data-activate": update.calibration, "data-grade": update.grade ?? "" },
+          "Activate",
+        ),
     ),
     element("table", element("tr", element("th", "Target"), heads, element("th")), rows),
   ];
