@@ -201,6 +201,23 @@ def test_the_folder_takes_exports_oldest_first_and_leaves_them_alone(daemon):
     assert {path.name: path.read_text() for path in folder.iterdir()} == files
 
 
+def test_an_export_of_all_values_undoes_no_correction_made_here(daemon):
+    line, export = Line(daemon, "watched"), daemon.folder / "lims" / "all.csv"
+
+    def shows(*values):
+        daemon.wait_for(lambda: tuple(pair["lab"] for pair in line.pairs()) == values)
+
+    line.measure(SPECTRA[:1], id="a")
+    line.measure(SPECTRA[1:2], id="b")
+    export.write_text("id,Co\na,15\n")
+    shows(15)
+    line.hand_in({"id": "a", "Co": 1.5})
+    export.write_text("id,Co\na,15\nb,2\n")
+    shows(1.5, 2)
+    export.write_text("id,Co\na,1.6\nb,2\n")
+    shows(1.6, 2)
+
+
 @pytest.mark.parametrize(("backlog", "due"), [(0, 3), (20, 23), (10_000, 600)])
 def test_the_folder_waits_for_a_backlog_of_spectra_but_not_for_ever(tmp_path, backlog, due):
     (tmp_path / "lab.csv").write_text("id,Co\na,1\n")

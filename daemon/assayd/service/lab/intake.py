@@ -16,6 +16,7 @@ from assayd.service.lab.settings import LabSettings
 from assayd.service.lab.table import Row
 from assayd.service.lab.updates import origin
 
+FOLDER = "the folder"  # as the giver of a value
 _AT_ONCE = 200  # values
 
 
@@ -29,7 +30,7 @@ class Intake:
         self._samples: dict[int, tuple[store.LabSample, Sequence[object]]] = {}
         self.values: dict[tuple[int, str], float | None] = {}
 
-    def take(self, rows: Sequence[Row], receipt: Receipt, may_correct: bool) -> None:
+    def take(self, rows: Sequence[Row], receipt: Receipt, may_correct: bool, who: str) -> None:
         """Match rows and count them in the receipt. Of two rows for one sample, the later holds."""
         given: dict[tuple[int, str], tuple[Row, float | None]] = {}
         for row in rows:
@@ -52,10 +53,10 @@ class Intake:
                 receipt.problems.append(f"{row.place}: this sample has no {target} to withdraw.")
             elif stored.get(target) == value:
                 receipt.unchanged += 1
-            elif target in stored and not may_correct:
+            elif target in stored and (not may_correct or self._repeated(position, target, value, who)):
                 receipt.unchanged += 1
                 receipt.notes.append(
-                    f"{row.place}: {target} has been corrected since this file first came, and stays so."
+                    f"{row.place}: {target} has been corrected since this row first came, and stays so."
                 )
             else:
                 self.values[position, target] = value
@@ -77,6 +78,10 @@ class Intake:
                     if sample := self._samples.pop(position, None):
                         store.add_sample(database, *sample)
                     store.add_value(database, position, target, value, source, who)
+
+    def _repeated(self, position: int, target: str, value: float | None, who: str) -> bool:
+        """A LIMS that exports all its values each time does not mean to undo what was corrected here."""
+        return who == FOLDER and value in store.last_given(self._archive, position, target, who)
 
     def _newer(self, row: Row, position: int) -> Stored | None:
         """A later result that a row without a time may have meant, since it has the same id."""

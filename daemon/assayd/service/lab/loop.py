@@ -18,6 +18,7 @@ from assayd.errors import AssaydError
 from assayd.service.lab import MAX_TABLE_BYTES
 from assayd.service.lab.desk import Desk
 from assayd.service.lab.folder import ExportFolder, Stamp
+from assayd.service.lab.intake import FOLDER
 from assayd.service.lab.messages import Pair, Receipt
 from assayd.service.lab.table import by_stream, rows_of, table_of_json
 from assayd.service.worker import Worker
@@ -112,7 +113,7 @@ class Lab:
                         raise
                     receipt.problems.append(f'Stream "{each}": {error}')
                 else:
-                    intakes[each].take(rows, receipt, fresh)
+                    intakes[each].take(rows, receipt, fresh, who)
             if not receipt.problems and not receipt.taken:
                 receipt.problems.append(f"{name} holds no lab value.")
             changed = [each for each, intake in intakes.items() if intake.values]
@@ -176,14 +177,14 @@ class Lab:
             data = load(path)
             try:
                 digests = [stamped, _digest(name, stream, data)]
-                self._hand_in(data, name, stream, "the folder", DEFAULTS, digests)
+                self._hand_in(data, name, stream, FOLDER, DEFAULTS, digests)
                 return
             except AssaydError as error:
                 if error.code.startswith("journal"):
                     raise
                 problem = str(error)
         with self._lock:
-            self._report(streams, name, "the folder", Receipt(problems=[problem]))
+            self._report(streams, name, FOLDER, Receipt(problems=[problem]))
 
 
 def _digest(*parts: object) -> bytes:

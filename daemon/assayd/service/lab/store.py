@@ -100,6 +100,12 @@ def values_at(archive: Archive, position: int) -> dict[str, float | None] | None
     return dict(archive.query(query, (position,))) or None
 
 
+def last_given(archive: Archive, position: int, target: str, who: str) -> list[float | None]:
+    """The value that someone last gave a sample, corrected since or not; empty if they gave none."""
+    query = "SELECT value FROM lab_values WHERE position = ? AND target = ? AND who = ? ORDER BY number DESC"
+    return [value for (value,) in archive.query(f"{query} LIMIT 1", (position, target, who))]
+
+
 def counts(archive: Archive, stream: str) -> dict[str, tuple[int, int]]:
     """By target, how many values a stream has, and how many of them are held back."""
     rows = archive.query(f"SELECT target, count(*), sum(held) {_CURRENT} GROUP BY target", (stream,))
