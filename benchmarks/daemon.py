@@ -239,7 +239,44 @@ def streams(bench):
     print_table(header, [(f"{len(seconds):,} results", *_milliseconds(seconds), busy, idle)])
 
 
-PARTS = {part.__name__: part for part in (footprint, latency, throughput, files, streams)}
+def oversized(bench):
+    size = 600_000_000
+    with bench.daemon(zmq_stream(bench.lwpls), folder_stream(bench.lwpls)) as daemon:
+        subscriber, sender = daemon.start(prefix=["prlimit", "--as=500000000"]).subscribe(), daemon.sender()
+        monitor = sender.get_monitor_socket(zmq.EVENT_DISCONNECTED)
+
+        def message():
+            sender.send(b" " * 10_000_000)
+            return subscriber.receive()["quality"] == "bad"
+
+        def frame():
+            sender.send(np.zeros(size, np.uint8), copy=False)
+            return monitor.poll(60_000)
+
+        def file():
+            with (daemon.incoming("files") / "large.csv").open("wb") as large:
+                large.truncate(size)
+            return subscriber.receive()["quality"] == "bad"
+
+        def body():
+            headers = {"Authorization": f"Bearer {daemon.token}", "Content-Length": str(size)}
+            return daemon.request("POST", "/api/streams/line/spectra", b"", headers)[0] == 413
+
+        rows = []
+        for name, refused in (
+            ("A 10 MB ZeroMQ message", message),
+            ("A 600 MB ZeroMQ frame", frame),
+            ("A 600 MB file", file),
+            ("A 600 MB HTTP body, as announced", body),
+        ):
+            began = time.perf_counter()
+            assert refused(), name
+            rows.append((name, 1000 * (time.perf_counter() - began)))
+        monitor.close()
+    print_table(["Under a 500 MB cap on memory", "Refused after (ms)"], rows)
+
+
+PARTS = {part.__name__: part for part in (footprint, latency, throughput, files, streams, oversized)}
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
