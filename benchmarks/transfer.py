@@ -18,6 +18,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from assayd.arrays import Matrix, Vector
 from assayd.calibration import Calibration
+from assayd.errors import AssaydError
 from assayd.settings import convert
 from assayd.spectra import Table, read_table
 from assayd_trainer import simulator
@@ -98,7 +99,10 @@ class Trial:
             numbers, good = self._results(calibration, self.secondary)
             held = (numbers[:, :, 1] <= self.references) & (self.references <= numbers[:, :, 2])
             shares.append([good.mean(), held.mean(), 1 - self._results(calibration, self.primary)[1].mean()])
-        shifted = self.ratios(self.run(draws, "mean-shift"))[-2]
+        try:
+            shifted: object = self.ratios(self.run(draws, "mean-shift"))[-2]
+        except AssaydError:
+            shifted = "refused"
         percents = [f"{share:.0%}" for share in np.mean(shares, axis=0)]
         return [*self.ratios(calibrations)[-2:], shifted, *percents, seconds]
 

@@ -123,7 +123,8 @@ def _refuse_unrelated(standards: Standards, wanted: Matrix, errors: dict[str, Ma
     if standards.groups.max() + 1 >= _FEW and not alike and (best > 0.7 * wanted.std(axis=0, ddof=1)).all():
         raise AssaydError(
             f"The spectra in {tables} do not agree under any map that was tried: a guess of the mean would "
-            "do as well. Check that each id names the same sample in both, and that the samples differ."
+            "do as well. Check that each id names the same sample in both, and that the samples differ. "
+            "If you named a --method, leave it out to try them all."
         )
 
 
