@@ -27,6 +27,7 @@ EXPORTS = {
     "appended with marks": (b"".join(b"\xef\xbb\xbf" + line for line in TABS.splitlines(True)), None, None),
     "descending": (text(PAIRS[::-1]), None, None),
     "aligned": (b"".join(b"%10.2f %12.4E\n" % pair for pair in PAIRS), None, None),
+    "a page feed": (text(PAIRS, " ") + b"\x0c\n", None, None),
     "spaces and decimal commas": (text(PAIRS, " ").replace(b".", b","), None, None),
     "semicolons and decimal commas": (text(PAIRS, ";").replace(b".", b","), None, None),
     "trailing separators": (text(PAIRS, ";").replace(b"\n", b";\n"), None, None),

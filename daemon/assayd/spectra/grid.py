@@ -18,6 +18,7 @@ Row = tuple[int, list[str]]
 
 HEAD_ROWS = 1000  # a header must come within this many rows
 MAX_CELLS = 40_000_000  # where all must be held as text at once: in workbooks, and with a column per sample
+_SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))  # all that `split` drops
 _MAX_LINES = 2 * MAX_SPECTRA + HEAD_ROWS  # some writers leave every other line empty
 _MAX_CELL_LINES = 50
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -92,7 +93,7 @@ def grid_of(data: bytes, name: str, options: ReadOptions) -> Grid:
         raise too_large(name, f"more than {MAX_POINTS:,} cells in a line")
     if "```" in text:  # the code fence that comes with text copied from a page
         lines = ["" if line.startswith("```") else line for line in lines]
-    filled = list(map(bool, map(str.lstrip, lines, repeat(f' \t"\u00a0{delimiter or ""}'))))
+    filled = list(map(bool, map(str.lstrip, lines, repeat(f'{_SPACES}"{delimiter or ""}'))))
     rows_of = _quoted_rows if '"' in text else _plain_rows
     return Grid(name, partial(rows_of, lines, filled, delimiter), len(lines), closed, delimiter)
 
