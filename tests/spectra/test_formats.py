@@ -113,6 +113,7 @@ def test_every_jcamp_compression_gives_back_its_numbers(integers, form, per_line
     [
         (b"\n1114H", b"\n1114I", "fails its check"),
         (b"NPOINTS=40", b"NPOINTS=41", "header announces 41"),
+        (b"NPOINTS=40", b"NPOINTS=0", "header announces 0|more points"),
         (b"\n1128", b"\n1168", "out of place"),
         (b"FIRSTX=1100\n##LASTX=1178", b"FIRSTX=1178\n##LASTX=1100", "does not run from"),
         (b"LASTX=1178", b"LASTX=1278", "does not run from"),

@@ -142,7 +142,7 @@ def _table(block: Block, points: int, place: str) -> tuple[Vector, Vector]:
     try:
         numbers, anchors = ordinates(table, points) if even else (plain_numbers(table), [])
         count = len(numbers) if even else len(numbers) / width
-        if count != (points or int(count)) or count < 2:
+        if count != (points if points or even else int(count)) or count < 2:
             raise ValueError(f"has {count:,g} points, but the header announces {points:,}")
         if len(anchors) > 2:
             _require_in_place(anchors, np.linspace(first, last, points))
