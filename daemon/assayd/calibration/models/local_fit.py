@@ -20,6 +20,7 @@ Floats = NDArray[Any]  # of either width
 
 NOISE = 1e-26  # a squared covariance this far below the targets' variance is rounding noise
 _CACHE_BYTES = 450_000  # a block of rows this large stays in a core's own cache between two passes
+_SMALL_PRODUCT = 900_000  # multiplications; up to here OpenBLAS may multiply without copying its operands
 
 
 class Query(NamedTuple):
@@ -251,7 +252,12 @@ class RefinedRoute(CovarianceRoute):
         assert tail is not None
         basis, triangle = np.linalg.qr(np.vstack([query.outside, residuals.dot(tail)], dtype=np.float64).T)
         first = query.along / float(triangle[0, 0] or 1)
-        return np.vstack([first, basis.T[1:].astype(np.float32).dot(tail.T)]), triangle[:, 0]
+        others = np.ascontiguousarray(basis[:, 1:], np.float32)
+        size = max(_SMALL_PRODUCT // others.size, 32)
+        scores = np.empty((len(tail), others.shape[1]), np.float32)
+        for at in range(0, len(tail), size):
+            np.dot(tail[at : at + size], others, scores[at : at + size])
+        return np.vstack([first, scores.T]), triangle[:, 0]
 
 
 class GramRoute(Route):
