@@ -163,7 +163,7 @@ def sizes(scratch: Path) -> Iterator[list[object]]:
             test.good,
             test.coverage,
             winner(calibration),
-            seconds,
+            *seconds,
             each,
         ]
 
