@@ -21,6 +21,7 @@ from benchmarks.common import data, print_table, race
 
 CASES = [("corn m5", "moisture"), ("corn m5", "protein"), ("wheat", "protein"), ("diesel", "viscosity")]
 SEEDS = 5
+VERDICTS = {"overfits": "overfits", "harms": "worse", "helps": "helps"}
 
 
 def recipe_for(table, target, selection, **keys):
@@ -40,7 +41,7 @@ def comparison():
             seconds, study = time.process_time() - start, choice.study
             own = study.selection.chosen.error if study else ""
             verdict = next(
-                (w for w in ("overfits", "harms", "helps") if getattr(study, w, False)), "no change"
+                (word for key, word in VERDICTS.items() if getattr(study, key, False)), "about as well"
             )
             errors = own, metrics["rmsecv"], metrics["rmsep"]
             kept = len(choice.preparation.axis)
