@@ -6,7 +6,7 @@ from msgspec import UNSET, Struct, structs
 
 from assayd.calibration.result import Quality, Reason, Value, worst
 from assayd.service.config import TargetSettings
-from assayd.service.messages import Alarm, PublishedValue
+from assayd.service.messages import Alarm, PublishedValue, Result
 
 MAINTENANCE = Reason("maintenance", "The stream is under maintenance.")
 
@@ -26,6 +26,11 @@ def unconditioned(value: Value, settings: TargetSettings | None) -> PublishedVal
     """A value that takes no part in filters and alarms."""
     raw = value.value if settings and settings.filter else UNSET
     return PublishedValue(value.value, value.unit, value.low, value.high, value.quality, raw)
+
+
+def under_maintenance(result: Result) -> bool:
+    """Whether a result's spectrum came while its stream was under maintenance."""
+    return any(reason.code == MAINTENANCE.code for reason in result.reasons)
 
 
 def doubted(values: dict[str, PublishedValue]) -> dict[str, PublishedValue]:

@@ -12,7 +12,7 @@ from assayd.calibration.result import worst
 from assayd.errors import AssaydError
 from assayd.service import clock
 from assayd.service.calibrations import restore
-from assayd.service.conditioning import MAINTENANCE, doubted, unconditioned
+from assayd.service.conditioning import MAINTENANCE, doubted, unconditioned, under_maintenance
 from assayd.service.instrument import axis_headers
 from assayd.service.journal import Archive, Stored
 from assayd.service.messages import Result
@@ -49,7 +49,7 @@ def predicted_again(
         for (stored, _), prediction in zip(batch, predictions, strict=True):
             values = {name: unconditioned(value, None) for name, value in prediction.values.items()}
             result = structs.replace(stored.result, **structs.asdict(prediction) | {"values": values})
-            if MAINTENANCE.code in (reason.code for reason in stored.result.reasons):
+            if under_maintenance(stored.result):
                 quality, reasons = worst((result.quality, "uncertain")), (*result.reasons, MAINTENANCE)
                 result = structs.replace(result, values=doubted(values), quality=quality, reasons=reasons)
             yield result

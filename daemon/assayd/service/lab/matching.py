@@ -7,6 +7,7 @@ from msgspec import Struct, structs
 
 from assayd.errors import AssaydError
 from assayd.service import clock
+from assayd.service.conditioning import under_maintenance
 from assayd.service.journal import Archive, Stored
 from assayd.service.lab.settings import LabSettings
 from assayd.service.lab.table import Row
@@ -86,7 +87,7 @@ def gather(archive: Archive, nearest: Stored, row: Row, settings: LabSettings) -
 
 
 def _usable(result: Result) -> bool:
-    return result.quality != "bad" and all(reason.code != "maintenance" for reason in result.reasons)
+    return result.quality != "bad" and not under_maintenance(result)
 
 
 def _alike(one: Spectrum, other: Spectrum) -> bool:
