@@ -1,6 +1,7 @@
 """A calibration made ready to predict."""
 
 import json
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -20,6 +21,7 @@ from assayd.spectra.align import Aligner, as_numbers, convert_kind, convertible,
 from assayd.spectra.spectrum import Spectrum
 
 ID_LENGTH = 12
+ID = re.compile(f"[0-9a-f]{{{ID_LENGTH}}}")
 _BATCH = 256  # rows at once; their intermediate arrays stay in the cache
 
 

@@ -8,10 +8,10 @@ from urllib.parse import quote
 
 import msgspec
 
+from assayd.calibration.runtime import ID
 from assayd.cli.status import print_statuses
 from assayd.errors import AssaydError
 from assayd.service.client import call
-from assayd.service.commands import ID
 from assayd.service.config import chosen_stream, read_config
 from assayd.service.messages import Status
 

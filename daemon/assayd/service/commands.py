@@ -1,17 +1,15 @@
 """The commands that change a stream, as the HTTP API takes them."""
 
-import re
 from pathlib import Path
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
 from assayd.calibration import Calibration, read_calibration
-from assayd.calibration.runtime import ID_LENGTH
+from assayd.calibration.runtime import ID
 from assayd.errors import AssaydError
 from assayd.service.control import Control, Order
 
-ID = re.compile(f"[0-9a-f]{{{ID_LENGTH}}}")
 Text = Annotated[str, Meta(max_length=2000)]
 
 
