@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 from msgspec.structs import replace
 
-from assayd.arrays import Indices, Matrix, Vector
+from assayd.arrays import Indices, Matrix
 from assayd.calibration.models.local_fit import route_costs
 from assayd.calibration.models.lwpls import LocalModel, Lwpls
 from assayd_trainer.cores import each_fold
@@ -42,12 +42,8 @@ def compress(cases: list[Case], spectra: Matrix, references: Matrix) -> tuple[in
 
     def trial(rank: int, refine: float | None) -> tuple[Matrix, Matrix]:
         """Each held-out row's change, as a share of the tolerance, and its doubt."""
-
-        def rough(model: Lwpls, held: Indices) -> tuple[Matrix, Vector]:
-            library = model.library.cut(rank, None if refine in (None, math.inf) else np.float32)
-            return LocalModel(replace(model, library=library, refine=refine)).rough(spectra[held])
-
-        found = [rough(*case) for case in cases]  # too many small steps to gain from threads
+        # These fits are too many small steps to gain from threads.
+        found = [LocalModel(model).rough(spectra[held]) for model, held in _cut(cases, rank, refine)]
         predicted, doubts = (np.concatenate(part) for part in zip(*found, strict=True))
         return (np.abs(predicted - exact) / allowed).max(axis=1), doubts
 
@@ -72,3 +68,9 @@ def _ranks(rank: int, highest: float) -> Iterator[int]:
     while rank <= highest:
         yield rank
         rank += rank // 4 + 1
+
+
+def _cut(cases: list[Case], rank: int, refine: float | None) -> Iterator[Case]:
+    for model, held in cases:
+        library = model.library.cut(rank, None if refine in (None, math.inf) else np.float32)
+        yield replace(model, library=library, refine=refine), held
