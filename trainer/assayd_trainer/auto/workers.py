@@ -1,7 +1,5 @@
 """Run the search's jobs on this machine's cores, or on a Dask cluster."""
 
-import os
-import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -11,6 +9,7 @@ from typing import Any, TypeVar
 from joblib import Parallel, delayed, parallel_config
 
 from assayd.errors import AssaydError
+from assayd_trainer.auto import interrupts
 from assayd_trainer.choice import Progress
 
 T = TypeVar("T")
@@ -50,10 +49,13 @@ class Workers:
         ]
         results: list[list[T]] = [[] for _ in jobs]
         turns = len(order)
-        for done, (found, (turn, search)) in enumerate(zip(self._parallel(calls), order, strict=True), 1):
-            progress(f"{done} of {len(order)}")
-            results[search] += found
-            turns = turns if found else min(turns, turn)
+        with interrupts.put_off() as pressed:
+            with interrupts.masked():  # joblib starts workers here, also to replace those that idled out
+                outputs = self._parallel(call for call in calls if not pressed.is_set())
+            for done, (found, (turn, search)) in enumerate(zip(outputs, order, strict=False), 1):
+                progress("stopping" if pressed.is_set() else f"{done} of {len(order)}")
+                results[search] += found
+                turns = turns if found else min(turns, turn)
         return [own[:turns] for own in results]
 
 
@@ -66,24 +68,12 @@ def open_workers(scheduler: str | None, seconds: float) -> Iterator[Workers]:
         elif seconds < _WORTH_PROCESSES:
             stack.enter_context(parallel_config("threading"))
         else:
-            stack.enter_context(parallel_config("loky", inner_max_num_threads=1, idle_worker_timeout=30))
-        parallel = stack.enter_context(Parallel(n_jobs=-1, batch_size=1, return_as="generator"))
-        with _interrupt_held():
-            list(parallel([delayed(os.getpid)()]))
-        yield Workers(parallel)
-
-
-@contextmanager
-def _interrupt_held() -> Iterator[None]:
-    """Processes started within never see Ctrl+C, so they print no tracebacks; this one ends them."""
-    if not hasattr(signal, "pthread_sigmask"):
-        yield
-        return
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+            stack.enter_context(
+                parallel_config(
+                    "loky", inner_max_num_threads=1, idle_worker_timeout=30, initializer=interrupts.ignore
+                )
+            )
+        yield Workers(stack.enter_context(Parallel(n_jobs=-1, batch_size=1, return_as="generator")))
 
 
 @contextmanager
