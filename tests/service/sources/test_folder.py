@@ -26,6 +26,8 @@ SOURCES = {
     "unfinished": QUICK,
     "mended": QUICK,
     "torn": PATIENT,
+    "torn-file": QUICK,
+    "torn-table": QUICK,
     "overtaken": {"settle": 1.5},
     "small": QUICK | {"max_file_mb": 0.001},
 }
@@ -139,6 +141,24 @@ def test_a_table_that_is_half_written_over_gives_no_mixed_row(daemon, spectra):
         file.write(new[-1000:])
     (daemon.incoming("torn") / "b.csv").write_bytes(two_columns(AXIS, spectra[2]))
     assert [each["id"] for each in daemon.results(3, "torn")] == ["s0", "s1", "b.csv"]
+
+
+@pytest.mark.parametrize("stream", ["torn-file", "torn-table"])
+def test_a_writer_that_pauses_long_while_writing_over_a_spectrum_is_waited_for(daemon, pls, spectra, stream):
+    def content(values):
+        cells = [f"{each:+.6f}" for each in values]
+        lines = map("{:g},{}\n".format, AXIS, cells) if stream == "torn-file" else HEADER + row("s", cells)
+        return "".join(lines).encode()
+
+    (path := daemon.incoming(stream) / "a.csv").write_bytes(content(spectra[0]))
+    daemon.results(1, stream)
+    with path.open("r+b", buffering=0) as file:
+        file.write(content(spectra[1])[:-500])
+        time.sleep(1.5)  # longer than a file that is merely open is waited for
+        file.write(content(spectra[1])[-500:])
+    values = [each["values"]["Ni"]["value"] for each in daemon.results(2, stream)]
+    expected = load(pls).predict_many(spectra[:2].round(6))
+    assert values == pytest.approx([each.values["Ni"].value for each in expected])
 
 
 def test_a_last_newline_that_comes_late_gives_no_second_result(daemon, spectra):

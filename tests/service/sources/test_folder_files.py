@@ -53,6 +53,33 @@ def test_a_large_table_is_read_on_from_where_it_ended(monkeypatch, named, encodi
     assert mark == look(data, Mark()).mark
 
 
+def columns(*spectra):
+    lines = [["nm", *(f"s{at}" for at in range(len(spectra)))]]
+    lines += [[str(1000 + 2 * at), *(f"{each[at]:.6f}" for each in spectra)] for at in range(len(spectra[0]))]
+    return "".join(",".join(line) + "\n" for line in lines).encode()
+
+
+def test_a_table_that_grows_by_columns_gives_each_sample_once():
+    mark, taken = Mark(), []
+    for count in (1, 2, 3):
+        news = look(columns(*VALUES[:count]), mark)
+        mark, taken = news.mark, taken + [entry.values for entry, _ in news.entries]
+    assert np.array_equal(taken, VALUES[:3])
+
+
+@given(st.integers(8, 32), st.booleans())
+def test_a_spectrum_with_either_end_left_from_the_last_is_seen_to_be_mixed(old, rising):
+    mark, order = look(columns(VALUES[0]), Mark()).mark, 1 if rising else -1
+    values = np.r_[VALUES[1, ::order][:-old], VALUES[0, ::order][-old:]][::order]
+    assert look(columns(values), mark).mixed
+    assert not look(columns(VALUES[1]), mark).mixed
+
+
+def test_ends_that_are_level_in_every_spectrum_are_no_sign_of_mixing():
+    first, second = np.pad(VALUES[:2], ((0, 0), (10, 10)))
+    assert not look(columns(second), look(columns(first), Mark()).mark).mixed
+
+
 def test_a_table_that_is_written_again_from_its_start_gives_only_its_new_rows():
     mark = look(table(5).encode(), Mark()).mark
     mark = look(table(2).encode(), mark).mark

@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     from assayd.service.daemon import Daemon
 
 _OPEN_FILE_SETTLES = 5
-_OPEN_LINE_SECONDS = 60.0
+_DECEPTIVE_SECONDS = 60.0
 _MAX_NOTICES = 100_000  # beyond this events are dropped, and scans find the files
 _FILES_PER_BATCH = 64
 _BATCH_SECONDS = 0.01
@@ -257,13 +257,16 @@ class Folder:
 
         patience = settle
         quiet = now - pending.changed >= settle
-        if not news.complete and (pending.writer == "writing" or (quiet and has_writer(path))):
-            patience = max(settle, _OPEN_LINE_SECONDS) if news.mid_line else settle * _OPEN_FILE_SETTLES
+        mixed = news.mixed and pending.writer != "finished"
+        complete = news.complete and not mixed
+        if not complete and (pending.writer == "writing" or (quiet and has_writer(path))):
+            deceptive = news.mid_line or mixed  # read now, it could give a wrong value that looks good
+            patience = max(settle, _DECEPTIVE_SECONDS) if deceptive else settle * _OPEN_FILE_SETTLES
         closed = pending.writer == "finished" or (pending.late and time.time() - stamp[1] / 1e9 > settle)
         # A table's whole rows are final, whatever its writer does next, unless it is writing over them.
-        torn = pending.writer == "writing" and stamp[0] == news.earlier.size
+        torn = mixed or (pending.writer == "writing" and stamp[0] == news.earlier.size)
         closed |= (news.table and not torn) or data is None
-        ready = now - pending.changed >= patience or (steady and closed and news.complete)
+        ready = now - pending.changed >= patience or (steady and closed and complete)
         waited = now - pending.changed
         if pending.writer == "finished" and os.name == "posix":
             # The event may have queued while the daemon stood still. The timeout allows for a share's clock.

@@ -16,6 +16,7 @@ from assayd.spectra import Reading, ReadOptions, Spectrum, Unreadable, read_byte
 Entry = Spectrum | Unreadable
 Stamp = tuple[int, int, int]
 _DIGEST_BYTES = 12
+_END_POINTS = 8  # too many for noise to repeat
 _SMALL_TABLE_BYTES = 2**17
 _HEAD_LINES = 40  # enough for a title, the header and a few rows
 _log = logging.getLogger(__name__)
@@ -26,7 +27,7 @@ class Mark(Struct, frozen=True, omit_defaults=True):
 
     `size` and `digest` are those of the last content that was finished with, and `stamp` too unless more
     is under way. `rows` joins the digests of the spectra that have their results. If that content was a
-    whole table, the first `table_rows` of them are its rows.
+    whole table, the first `table_rows` of them are its rows. `ends` are those of its last spectrum.
     """
 
     stamp: Stamp | None = None
@@ -36,6 +37,7 @@ class Mark(Struct, frozen=True, omit_defaults=True):
     table_rows: int = 0
     unreadable: bool = False
     skipped: bool = False
+    ends: tuple[bytes, ...] = ()
 
     def encode(self) -> bytes:
         """The mark as the journal holds it."""
@@ -69,6 +71,7 @@ class News(Struct, frozen=True):
 
     The first `sure` of them cannot change any more, even if the writer goes on. `complete` says that the
     file is evidently whole. `mark` is for when all have been handed in, and `earlier` for before.
+    `mixed`: the file has kept its size and an end of its last spectrum, as when it is partly written over.
     """
 
     entries: list[tuple[Entry, bytes]]
@@ -78,6 +81,7 @@ class News(Struct, frozen=True):
     earlier: Mark = Mark()
     mid_line: bool = False
     table: bool = False
+    mixed: bool = False
 
 
 def examine(
@@ -104,6 +108,8 @@ def examine(
     # A file of one spectrum that is written again is a new measurement, even with the same values.
     starts = range(len(unread), len(earlier), _DIGEST_BYTES) if grown or reading.table or digests[1:] else ()
     known = Counter(earlier[at : at + _DIGEST_BYTES] for at in starts)
+    if digests[1:] and [earlier] == _digests(Reading("", [structs.replace(reading.entries[0], id="")]), name):
+        known = Counter(digests[:1])  # while it stood alone, the first spectrum went by the file's name
     entries = []
     for entry, digest in zip(reading.entries, digests, strict=True):
         known[digest] -= 1
@@ -122,7 +128,20 @@ def examine(
     else:  # a table that is being written again from its start has lost no rows for good
         finished = structs.replace(finished, rows=earlier)
     before = Mark(None, mark.size, mark.digest, earlier, mark.table_rows)
-    return News(entries, sure, ends_well and fitting, finished, before, not reading.whole, reading.table)
+    finished = structs.replace(finished, ends=_ends(reading))
+    mixed = len(data) == mark.size and not set(finished.ends).isdisjoint(mark.ends)
+    complete = ends_well and fitting
+    return News(entries, sure, complete, finished, before, not reading.whole, reading.table, mixed)
+
+
+def _ends(reading: Reading) -> tuple[bytes, ...]:
+    """Digests of both ends of the last spectrum. A level end may be padding, and has none."""
+    ends = (
+        end
+        for spectrum in reading.spectra[-1:]
+        for end in (spectrum.values[:_END_POINTS], spectrum.values[-_END_POINTS:])
+    )
+    return tuple(digest_of(end.tobytes()) for end in ends if end.min() < end.max())
 
 
 def _appended_rows(data: bytes, name: str, mark: Mark, options: ReadOptions) -> Reading | None:
