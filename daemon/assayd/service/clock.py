@@ -1,5 +1,6 @@
-"""Wall-clock times: milliseconds since 1970 in the journal, ISO 8601 in UTC on the wire."""
+"""Clocks. A time is milliseconds since 1970 in the journal, and ISO 8601 in UTC on the wire."""
 
+import sys
 import time
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
@@ -10,8 +11,15 @@ _LAST = (datetime(9999, 1, 1, tzinfo=UTC) - _EPOCH) // _MILLISECOND
 
 
 def now() -> int:
-    """The present time. It may step, so durations are measured with `time.monotonic`."""
+    """The present time. It may step, so ages are measured with `uptime`."""
     return time.time_ns() // 1_000_000
+
+
+def uptime() -> float:
+    """Seconds that never step, and go on while the machine sleeps, as `time.monotonic` does not on Linux."""
+    if sys.platform == "linux":
+        return time.clock_gettime(time.CLOCK_BOOTTIME)
+    return time.monotonic()
 
 
 def milliseconds(moment: datetime) -> int:

@@ -12,7 +12,7 @@ MAINTENANCE = Reason("maintenance", "The stream is under maintenance.")
 
 
 class Memory(Struct, frozen=True):
-    """What one target carries from a result to the next. Times are monotonic seconds."""
+    """What one target carries from a result to the next. Times are by `clock.uptime`."""
 
     calibration: str = ""
     recent: tuple[tuple[float, Quality], ...] = ()

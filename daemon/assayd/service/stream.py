@@ -50,7 +50,7 @@ class InUse(Struct, frozen=True):
 
 
 class Latest(Struct, frozen=True):
-    """The last result that was not late, with its spectrum and its monotonic time."""
+    """The last result that was not late, with its spectrum and its `clock.uptime`."""
 
     result: Result
     spectrum: Spectrum | None
@@ -109,7 +109,7 @@ class Stream:
         After an AssaydError nothing was stored or published, and the caller tries again later.
         """
         with self.lock:
-            began = self.busy_since = time.monotonic()
+            began, self.busy_since = clock.uptime(), time.monotonic()
             try:
                 grades = [arrival.grade or self.in_use.setup.grade for arrival in arrivals]
                 predictions = self._predict(arrivals, grades)
@@ -213,7 +213,7 @@ class Stream:
         return records, {} if maintenance else memories, alarms
 
     def _account(self, records: list[Record], alarms: list[str], began: float) -> None:
-        self.seconds += time.monotonic() - began
+        self.seconds += clock.uptime() - began
         for record in records:
             result = record.result
             self.counts[result.quality] += 1
@@ -242,7 +242,7 @@ class Stream:
         """Health and the live value as of now. This never waits, so it holds while the journal hangs."""
         latest, in_use = self.latest, self.in_use
         setup = in_use.setup
-        age = None if latest is None else time.monotonic() - latest.at
+        age = None if latest is None else clock.uptime() - latest.at
         findings = self.conditions.findings() + self._shared_conditions.findings()
         own = self._live_findings(latest, age)
         values = latest.result.values if latest else {}
@@ -284,7 +284,7 @@ class Stream:
             reasons = [
                 Reason("timeout", f"No fresh spectrum for over {timeout:g} s.") if latest else _NONE_YET
             ]
-            if time.monotonic() - self._late_at < timeout:
+            if clock.uptime() - self._late_at < timeout:
                 reasons.append(_ONLY_LATE)
             return [("failure", reason) for reason in reasons]
         if latest.result.quality == "bad":

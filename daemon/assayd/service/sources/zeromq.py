@@ -80,7 +80,7 @@ class Receiver:
         self._dropped_at: float | None = None
         self._held: list[Arrival] = []
         self._numbering = Numbering(stream, daemon.journal)
-        self._progressed_at = time.monotonic()
+        self._progressed_at = clock.uptime()
         self._catching_up = False
         self._worker = Worker(f"source of {stream.name}", self._step, stream.conditions)
 
@@ -109,14 +109,14 @@ class Receiver:
             if self._monitor in ready or self._dropped_at:
                 self._follow_connection(drained)
         # What piled up while the stream stood still is no longer the state of the process.
-        self._catching_up |= time.monotonic() - self._progressed_at > _STALL_SECONDS
+        self._catching_up |= clock.uptime() - self._progressed_at > _STALL_SECONDS
         if self._held:
             if self._catching_up:
                 self._held = [structs.replace(arrival, late=True) for arrival in self._held]
             self._stream.process(self._held, self._numbering.marks)
             self._held, self._numbering.marks = [], {}
         self._catching_up &= not drained
-        self._progressed_at = time.monotonic()
+        self._progressed_at = clock.uptime()
 
     def _receive(self) -> bool:
         """Take the messages that are waiting, up to a batch; whether that was all of them."""
