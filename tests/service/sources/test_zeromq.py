@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import psutil
 import pytest
 import zmq
@@ -90,7 +92,8 @@ def test_curve_admits_only_the_listed_clients(daemon, spectra):
             zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_HANDSHAKE_SUCCEEDED
         ) as monitor:
             peer.connect(source_of(daemon, "curve")["bind"])
-            peer.send_multipart(frames(spectra[0], id=name))
+            with suppress(zmq.Again):  # a peer that has been refused already has nowhere to send
+                peer.send_multipart(frames(spectra[0], id=name), zmq.DONTWAIT)
             events[name] = recv_monitor_message(monitor)["event"]
             peer.disable_monitor()
     assert events == {"stranger": zmq.EVENT_HANDSHAKE_FAILED_AUTH, "friend": zmq.EVENT_HANDSHAKE_SUCCEEDED}
