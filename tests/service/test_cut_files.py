@@ -3,7 +3,7 @@
 import pytest
 
 from assayd_trainer import simulator
-from tests.service.harness import folder_stream, two_columns
+from tests.service.harness import WINDOWS, folder_stream, two_columns
 from tests.spectra.damage import trial
 from tests.support import shared
 
@@ -15,6 +15,7 @@ def test_no_cut_or_zero_tailed_file_gives_another_good_result(tmp_path):
     assert not counts["good but different"]
 
 
+@pytest.mark.skipif(WINDOWS, reason="Windows reports no close")
 @pytest.mark.parametrize("closes", [False, True])
 def test_a_writer_that_pauses_inside_the_last_number_gives_one_right_result(daemons, pls, spectra, closes):
     daemon = daemons(folder_stream(pls, source={"settle": 600}))
