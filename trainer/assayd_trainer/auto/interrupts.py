@@ -16,13 +16,18 @@ def ignore() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
+def start_tracker() -> None:
+    """Call before any worker process starts, or Python's tracker starts along with it and lifts `masked`."""
+    if hasattr(signal, "pthread_sigmask"):
+        resource_tracker.ensure_running()
+
+
 @contextmanager
 def masked() -> Iterator[None]:
     """Processes started within do not hear Ctrl+C, even while they start."""
     if not hasattr(signal, "pthread_sigmask"):
         yield
         return
-    resource_tracker.ensure_running()  # started along with the first worker, it would lift the mask
     before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
         yield

@@ -68,6 +68,7 @@ def open_workers(scheduler: str | None, seconds: float) -> Iterator[Workers]:
         elif seconds < _WORTH_PROCESSES:
             stack.enter_context(parallel_config("threading"))
         else:
+            interrupts.start_tracker()
             stack.enter_context(
                 parallel_config(
                     "loky", inner_max_num_threads=1, idle_worker_timeout=30, initializer=interrupts.ignore
