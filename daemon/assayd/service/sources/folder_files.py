@@ -116,7 +116,8 @@ def examine(
         if known[digest] < 0:
             entries.append((entry, digest))
 
-    fitting = any(map(fits, reading.spectra[-1:]))
+    last = next(iter(reading.spectra[-1:]), None)
+    fitting = last is not None and fits(last)
     ends_well = reading.whole and all(isinstance(entry, Spectrum) for entry in reading.entries[-1:])
     sure = 0
     if reading.table and fitting and entries:
@@ -128,19 +129,15 @@ def examine(
     else:  # a table that is being written again from its start has lost no rows for good
         finished = structs.replace(finished, rows=earlier)
     before = Mark(None, mark.size, mark.digest, earlier, mark.table_rows)
-    finished = structs.replace(finished, ends=_ends(reading))
+    finished = structs.replace(finished, ends=() if last is None else _ends(last))
     mixed = len(data) == mark.size and not set(finished.ends).isdisjoint(mark.ends)
     complete = ends_well and fitting
     return News(entries, sure, complete, finished, before, not reading.whole, reading.table, mixed)
 
 
-def _ends(reading: Reading) -> tuple[bytes, ...]:
-    """Digests of both ends of the last spectrum. A level end may be padding, and has none."""
-    ends = (
-        end
-        for spectrum in reading.spectra[-1:]
-        for end in (spectrum.values[:_END_POINTS], spectrum.values[-_END_POINTS:])
-    )
+def _ends(spectrum: Spectrum) -> tuple[bytes, ...]:
+    """Digests of both ends. A level end may be padding, and has none."""
+    ends = spectrum.values[:_END_POINTS], spectrum.values[-_END_POINTS:]
     return tuple(digest_of(end.tobytes()) for end in ends if end.min() < end.max())
 
 
