@@ -18,7 +18,10 @@ Row = tuple[int, list[str]]
 
 HEAD_ROWS = 1000  # a header must come within this many rows
 MAX_CELLS = 40_000_000  # where all must be held as text at once: in workbooks, and with a column per sample
-_SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))  # all that `split` drops
+_SPACES = (  # all that `split` drops
+    "\t\n\v\f\r\x1c\x1d\x1e\x1f \x85\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008"
+    "\u2009\u200a\u2028\u2029\u202f\u205f\u3000"
+)
 _MAX_LINES = 2 * MAX_SPECTRA + HEAD_ROWS  # some writers leave every other line empty
 _MAX_CELL_LINES = 50
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
