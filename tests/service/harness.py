@@ -133,6 +133,12 @@ class Daemon:
                 env=os.environ | dict(env),
             )
 
+    def start_after(self, code):
+        """Start the process with some Python run in it first, as to fake its clocks."""
+        (self.folder / "sitecustomize.py").write_text(code)
+        path = os.pathsep.join([str(self.folder), os.environ.get("PYTHONPATH", "")])
+        return self.start(env={"PYTHONPATH": path})
+
     def start(self, **options):
         """Start the process, and wait until it is ready."""
         self.launch(**options)

@@ -1,4 +1,3 @@
-import os
 import signal
 import socket
 import sys
@@ -82,13 +81,13 @@ def test_the_live_value_turns_bad_when_the_instrument_falls_silent(daemon, spect
 @pytest.mark.skipif(sys.platform != "linux", reason="imitates Linux's clocks")
 def test_the_live_value_is_bad_after_the_machine_has_slept(tmp_path, pls, spectra):
     """In a sleep, the boot clock goes on and the monotonic one stands still."""
-    (tmp_path / "sitecustomize.py").write_text(
+    code = (
         "import os, time\n"
         "time.clock_gettime = lambda which, real=time.clock_gettime: real(which) + 3600 * (\n"
         f"    which == time.CLOCK_BOOTTIME and os.path.exists({str(tmp_path / 'slept')!r}))\n"
     )
     with Daemon(tmp_path, zmq_stream(pls, timeout=600)) as daemon:
-        daemon.start(env={"PYTHONPATH": os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")])})
+        daemon.start_after(code)
         daemon.send(spectra[0])
         assert daemon.status()["quality"] == "good"
         (tmp_path / "slept").touch()

@@ -1,6 +1,5 @@
 """Faults of the daemon's own machine: its disk, its stored data, its clock and its ports."""
 
-import os
 import shutil
 import socket
 
@@ -84,7 +83,7 @@ def damaged_journal(rig, count):
 _STEPPING_CLOCK = """
 import os, time
 real = time.time_ns
-time.time_ns = lambda: real() - (2 * 86_400 * 10**9 if os.path.exists(os.environ["STEPPED"]) else 0)
+time.time_ns = lambda: real() - (2 * 86_400 * 10**9 if os.path.exists({sign!r}) else 0)
 time.time = lambda: time.time_ns() / 1e9
 """
 
@@ -93,9 +92,7 @@ time.time = lambda: time.time_ns() / 1e9
 def clock_steps_back(rig, count):
     """The daemon's clock steps back two days"""
     daemon = rig.on(folder_stream(rig.calibration, source={"settle": SETTLE}, timeout=0.5))
-    (rig.folder / "sitecustomize.py").write_text(_STEPPING_CLOCK)
-    path = os.pathsep.join([str(rig.folder), os.environ.get("PYTHONPATH", "")])
-    daemon.start(env={"PYTHONPATH": path, "STEPPED": str(rig.folder / "stepped")})
+    daemon.start_after(_STEPPING_CLOCK.format(sign=str(rig.folder / "stepped")))
     rig.write(count)
     rig.wait()
     (rig.folder / "stepped").touch()
